@@ -1,0 +1,111 @@
+"""`facesieve train` on 200 photos of an unfamiliar kind, beside dlib's trainer if dlib is installed.
+
+    python benchmarks/adapting.py DATA [KIND ...]
+
+The test photos come from scenes that the default model never saw; it saw the training photos, but only unaltered.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+from harness import measure, ours, show, with_pixels
+from PIL import Image
+
+import facesieve
+from facesieve.evaluation.evaluate import Detections
+from facesieve.geometry.poses import areas_of, boxes_of, poses_of
+from facesieve.labels import LabelledFace, LabelledImage
+from facesieve.training.scenes import split
+
+RNG = np.random.default_rng(0)
+
+
+def gray(rgb):
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+
+
+def edges(rgb):
+    smooth = cv2.GaussianBlur(gray(rgb), (0, 0), 0.8).astype(np.float32)
+    return 255 - np.hypot(cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)) * 1.5
+
+
+KINDS = {
+    "inverted": lambda rgb: 255 - gray(rgb),
+    "edges": edges,
+    "noise": lambda rgb: rgb + RNG.normal(0, 50, (*rgb.shape[:2], 1)),
+}
+
+
+def altered(truths, change):
+    """Boxes only, as a user would have them. Faces under 24 px are ignored."""
+    return [
+        (
+            LabelledImage(
+                truth.path,
+                [
+                    LabelledFace(face.box, bool(face.ignore or areas_of(np.array(face.box)) < 24**2))
+                    for face in truth.faces
+                ],
+            ),
+            change(rgb).clip(0, 255).astype(np.uint8),
+        )
+        for truth, rgb in with_pixels(truths)
+    ]
+
+
+def dlib_detector(images):
+    import dlib
+
+    def squares(truth):  # it refuses boxes of unlike shapes, and those much smaller than its window
+        poses = poses_of(truth.boxes[~truth.ignored], np.zeros((~truth.ignored).sum()))
+        return [dlib.rectangle(*box) for box in boxes_of(poses[poses[:, 2] >= 48], 1).astype(int).tolist()]
+
+    options = dlib.simple_object_detector_training_options()
+    options.add_left_right_image_flips, options.C, options.num_threads = True, 5, 2
+    options.detection_window_size, options.upsample_limit = 48 * 48, 0
+    trained = dlib.train_simple_object_detector(
+        [pixels for _, pixels in images], [squares(truth) for truth, _ in images], options
+    )
+
+    def find(pixels):
+        found, scores, _ = dlib.simple_object_detector.run_multiple([trained], pixels, 1, -0.7)
+        boxes = np.reshape([(each.left(), each.top(), each.right(), each.bottom()) for each in found], (-1, 4))
+        return Detections(boxes.astype(float), np.array(scores), np.full((len(boxes), 5, 2), np.nan))
+
+    return find
+
+
+def main(data, *kinds):
+    seen, unseen = split(facesieve.read_labels(Path(data) / "train" / "wider" / "labels.jsonl"))
+    rows = []
+    for kind in kinds or KINDS:
+        training, test = altered(seen[::8][:200], KINDS[kind]), altered(unseen, KINDS[kind])
+        with tempfile.TemporaryDirectory() as name, open(labels := Path(name) / "labels.jsonl", "w") as file:
+            for number, (truth, pixels) in enumerate(training):
+                Image.fromarray(pixels).save(Path(name) / f"{number}.png", compress_level=1)
+                faces = [{"box": face.box, "ignore": face.ignore} for face in truth.faces]
+                print(json.dumps({"image": f"{number}.png", "faces": faces}), file=file, flush=True)
+            start = time.perf_counter()
+            model = facesieve.train(labels, Path(name) / "mine.facesieve").model
+            row = [kind, measure(ours(), test).curve.recall_at(0.1), f"{time.perf_counter() - start:.0f}"]
+        row.insert(2, measure(ours(model), test).curve.recall_at(0.1))
+        start = time.perf_counter()
+        if find_spec("dlib"):
+            find, spent = dlib_detector(training), time.perf_counter() - start
+            row += [measure(find, test).curve.recall_at(0.1), f"{spent:.0f}"]
+        rows.append(row)
+    show(
+        "Recall at 0.1 false alarms an image",
+        ("Kind", "Default", "Adapted", "s", "dlib", "dlib's s")[: len(rows[0])],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,155 @@
+"""The command line on folders and video, beside scripts around YuNet and beside deface. All cores, wall time.
+
+python benchmarks/whole_jobs.py DATA YUNET_FOLDER [DEFACE_PROGRAM]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from harness import YUNET_CV, mosaic, show, test_set
+from PIL import Image
+
+FACESIEVE = sys.executable, "-m", "facesieve"
+YUNET_SCRIPT = """
+import json, sys, cv2
+model, shrink, *files = sys.argv[1:]
+detector = cv2.FaceDetectorYN.create(model, "", (320, 320))
+for file in files:
+    image = cv2.imread(file)
+    if shrink != "1":
+        image = cv2.resize(image, None, fx=float(shrink), fy=float(shrink), interpolation=cv2.INTER_AREA)
+    detector.setInputSize(image.shape[1::-1])
+    faces = detector.detect(image)[1]
+    print(json.dumps({"image": file, "faces": [] if faces is None else faces.tolist()}))
+"""
+
+
+def run(*command, repeats=1):
+    """Best wall time in seconds, and peak memory in MB, by GNU time."""
+    command = ["/usr/bin/time", "-f", "%e %M", *map(str, command)]
+    runs = [
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True) for _ in range(repeats)
+    ]
+    return min((float(seconds), float(peak) / 1024) for seconds, peak in (each.stderr.split()[-2:] for each in runs))
+
+
+def copies(source, folder, count):
+    folder.mkdir()
+    for number in range(count):
+        os.link(source[number % len(source)], folder / f"{number:06}.jpg")
+    return folder
+
+
+def write_clip(path, rgb, frames):
+    """1080p, panning 4 px a frame to the right and 2 down."""
+    with av.open(path, "w") as out:
+        stream = out.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"})
+        stream.width, stream.height = 1920, 1080
+        for n in range(frames):
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(rgb[2 * n :, 4 * n :][:1080, :1920].copy(), "rgb24")))
+        out.mux(stream.encode())
+
+
+def judge_clip(source, result, boxes):
+    """Faces wholly in view whose middle is still like the original's, faces in all, and PSNR away from the faces."""
+    clear, total, errors = 0, 0, []
+    with av.open(source) as first, av.open(result) as second:
+        for n, pair in enumerate(zip(first.decode(video=0), second.decode(video=0), strict=True)):
+            before, after = (frame.to_ndarray(format="gray")[:1080].astype(np.float32) for frame in pair)
+            away = np.ones(before.shape, bool)
+            for left, top, right, bottom in (boxes - (4 * n, 2 * n, 4 * n, 2 * n)).astype(int):
+                width, height = right - left, bottom - top
+                away[max(top - height, 0) : max(bottom + height, 0), max(left - width, 0) : max(right + width, 0)] = (
+                    False
+                )
+                if left >= 0 and top >= 0 and right <= 1920 and bottom <= 1080:
+                    middle = np.s_[top + height // 4 : bottom - height // 5, left + width // 5 : right - width // 5]
+                    details = [
+                        (each[middle] - cv2.GaussianBlur(each[middle], (0, 0), width / 12)).ravel()
+                        for each in (before, after)
+                    ]
+                    clear, total = clear + (details[0] @ details[1] > 0.6 * details[0] @ details[0]), total + 1
+            errors.append(
+                np.median(((before - after) ** 2 * away).reshape(18, 60, 32, 60).mean((1, 3))[away[30::60, 30::60]])
+            )
+    return f"{clear} of {total}", 10 * np.log10(255**2 / np.mean(errors))
+
+
+def main(data, peers, deface=None):
+    scenes, peer = test_set(data, "fddb"), (sys.executable, "-c", YUNET_SCRIPT, Path(peers) / YUNET_CV)
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        large, small = [work / f"large{n}.jpg" for n in range(4)], [work / f"small{n}.jpg" for n in range(100)]
+        for n, path in enumerate(large):
+            Image.fromarray(mosaic(scenes, 4000, 3000, 100 * n)[0][1]).save(path, quality=90)
+        for path, (_, rgb) in zip(small, scenes, strict=False):
+            Image.fromarray(rgb).save(path, quality=90)
+        folder = copies(large, work / "large", 40)
+        files = sorted(folder.iterdir())
+        pairs = {
+            "start to first result": (
+                run(*FACESIEVE, "detect", small[0], repeats=7),
+                run(*peer, 1, small[0], repeats=7),
+            ),
+            "40 photos of 12 megapixels": (run(*FACESIEVE, "detect", folder, repeats=2), run(*peer, 1, *files)),
+            "the same, --min-face 100 against a quarter size": (
+                run(*FACESIEVE, "detect", folder, "--min-face", 100, repeats=2),
+                run(*peer, 0.25, *files, repeats=2),
+            ),
+        }
+        show(
+            "Beside a script around OpenCV's YuNet",
+            ("Job", "s", "Script's s", "Times as fast"),
+            [(job, f"{a[0]:.2f}", f"{b[0]:.2f}", b[0] / a[0]) for job, (a, b) in pairs.items()],
+        )
+
+        (truth, panorama), _ = mosaic(scenes, 4000, 2000)
+        for frames in (45, 450):
+            write_clip(work / f"{frames}.mp4", panorama, frames)
+        Image.fromarray(mosaic(scenes, 2530, 1900)[0][1]).save(work / "4.8.jpg", quality=90)
+        Image.fromarray(mosaic(scenes, 8000, 6000)[0][1]).save(work / "48.jpg", quality=90)
+        jobs = {
+            f"detect, {count} small files": ("detect", copies(small, work / str(count), count))
+            for count in (1000, 10_000)
+        }
+        for size in ("4.8", "48"):
+            photo = work / f"{size}.jpg"
+            jobs[f"detect, {size} megapixels"] = "detect", photo
+            jobs |= {
+                f"{job}, {size} megapixels": (job, photo, "-o", work / (job + ".png" * (job == "explain")))
+                for job in ("crop", "blur", "explain")
+            }
+        jobs |= {
+            f"blur, {n} frames of 1080p": ("blur", work / f"{n}.mp4", "-o", work / f"out{n}.mp4") for n in (45, 450)
+        }
+        results = {
+            job: run(*FACESIEVE, *arguments) for job, arguments in sorted(jobs.items(), key=lambda item: item[1][0])
+        }
+        show(
+            "Ten times the work",
+            ("Job", "s", "Peak MB"),
+            [(job, f"{s:.2f}", f"{peak:.0f}") for job, (s, peak) in results.items()],
+        )
+
+        if deface:
+            write_clip(clip := work / "clip.mp4", panorama, 90)
+            commands = {"facesieve": (*FACESIEVE, "blur"), "deface": (deface,)}
+            rows = [
+                (
+                    tool,
+                    run(*command, clip, "-o", work / f"{tool}.mp4")[0],
+                    *judge_clip(clip, work / f"{tool}.mp4", truth.boxes),
+                )
+                for tool, command in commands.items()
+            ]
+            show("Blurring 90 frames of 1080p", ("Tool", "s", "Faces left clear", "PSNR elsewhere, dB"), rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

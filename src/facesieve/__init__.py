@@ -1,0 +1,56 @@
+"""Find faces in photos and video on an ordinary CPU."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this when it loads, whoever imports it
+
+if TYPE_CHECKING:
+    from facesieve.components.layout import COMPONENTS as COMPONENTS
+    from facesieve.detector import Detector as Detector
+    from facesieve.detector import detect as detect
+    from facesieve.errors import FacesieveError as FacesieveError
+    from facesieve.errors import ImageError as ImageError
+    from facesieve.errors import LabelError as LabelError
+    from facesieve.errors import ModelError as ModelError
+    from facesieve.errors import UsageError as UsageError
+    from facesieve.evaluation.evaluate import evaluate as evaluate
+    from facesieve.evaluation.explain import explain as explain
+    from facesieve.faces import Faces as Faces
+    from facesieve.jobs.blur import blur as blur
+    from facesieve.jobs.blur import blur_files as blur_files
+    from facesieve.jobs.crop import crop as crop
+    from facesieve.jobs.crop import crop_files as crop_files
+    from facesieve.jobs.detect import detect_files as detect_files
+    from facesieve.labels import read_labels as read_labels
+    from facesieve.training.train import train as train
+
+__version__ = "0.1.0"
+
+# Loaded on first use: the command line starts fast, and can size the BLAS pool before NumPy creates it.
+_HOMES = {
+    "components.layout": ["COMPONENTS"],
+    "detector": ["Detector", "detect"],
+    "errors": ["FacesieveError", "ImageError", "LabelError", "ModelError", "UsageError"],
+    "evaluation.evaluate": ["evaluate"],
+    "evaluation.explain": ["explain"],
+    "faces": ["Faces"],
+    "jobs.blur": ["blur", "blur_files"],
+    "jobs.crop": ["crop", "crop_files"],
+    "jobs.detect": ["detect_files"],
+    "labels": ["read_labels"],
+    "training.train": ["train"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"facesieve.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'facesieve' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *(name for names in _HOMES.values() for name in names)})

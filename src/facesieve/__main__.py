@@ -1,0 +1,3 @@
+from facesieve.cli import main
+
+main()

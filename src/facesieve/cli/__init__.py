@@ -1,0 +1,21 @@
+"""The command line. Exit status: 0, 1 if any input failed, 2 for a wrong call."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Before NumPy loads: facesieve spreads its own work over the cores, and an idle BLAS pool costs start-up time.
+    if sys.argv[1:2] != ["train"]:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        from facesieve.cli.app import run
+
+        status = run()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again on its way out
+        status = 141
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""The component detector of Bileschi and Heisele: where each part of a face is, and whether they agree."""

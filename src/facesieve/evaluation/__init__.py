@@ -1,0 +1,1 @@
+"""Scoring detections against labels, and showing why a model decided as it did."""

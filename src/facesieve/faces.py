@@ -1,0 +1,65 @@
+"""The result of a detection."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from facesieve.components.layout import LANDMARKS
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    """Faces as parallel arrays, best first. What a model cannot tell is NaN.
+
+    Indexing with a number, a slice, a mask or an array of numbers gives another `Faces`.
+    """
+
+    boxes: np.ndarray
+    """(n, 4) x0, y0, x1, y1 in pixels of the image as displayed, clipped to it."""
+    scores: np.ndarray
+    """(n,) from 0 to 1."""
+    tilts: np.ndarray
+    """(n,) degrees clockwise on screen, from -180 to 180; 0 is upright."""
+    components: np.ndarray
+    """(n, 14, 2) x, y of each of `COMPONENTS`."""
+    visibility: np.ndarray
+    """(n, 14) from 0 (covered) to 1 (clear)."""
+
+    @property
+    def landmarks(self) -> np.ndarray:
+        """(n, 5, 2) x, y of the left eye, right eye, nose tip, and left and right corners of the mouth."""
+        return self.components[:, LANDMARKS]
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> "Faces":
+        rows = [index] if isinstance(index, int | np.integer) else index
+        return Faces(
+            self.boxes[rows], self.scores[rows], self.tilts[rows], self.components[rows], self.visibility[rows]
+        )
+
+    def __iter__(self) -> Iterator["Faces"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Faces(boxes={self.boxes.round(1).tolist()}, scores={self.scores.round(3).tolist()})"
+
+    def scaled(self, factor: float) -> "Faces":
+        """The same faces in an image `factor` times the size."""
+        return replace(self, boxes=self.boxes * factor, components=self.components * factor)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One dictionary a face, as in the JSON that `facesieve detect` prints. Unknown values are left out."""
+        fields = {
+            "box": self.boxes.round(1),
+            "score": self.scores.round(6),
+            "tilt": self.tilts.round(1),
+            "landmarks": self.landmarks.round(1),
+            "components": self.components.round(1),
+            "visibility": self.visibility.round(2),
+        }
+        known = {name: values.tolist() for name, values in fields.items() if np.isfinite(values).all()}
+        return [dict(zip(known, values, strict=True)) for values in zip(*known.values(), strict=True)]

@@ -1,0 +1,1 @@
+"""What the classifiers see: learned features, wavelet coefficients or equalised patches."""

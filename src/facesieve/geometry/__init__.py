@@ -1,0 +1,1 @@
+"""Poses, boxes and merging: the arithmetic that every stage shares."""

@@ -1,0 +1,28 @@
+"""File name suffixes, and the formats that they stand for."""
+
+FORMATS = {
+    **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), "JPEG"),
+    **dict.fromkeys((".ppm", ".pgm", ".pbm", ".pnm"), "PPM"),
+    **{".png": "PNG", ".apng": "PNG", ".tiff": "TIFF", ".tif": "TIFF", ".webp": "WEBP", ".avif": "AVIF"},
+    **{".avifs": "AVIF", ".gif": "GIF", ".bmp": "BMP", ".jp2": "JPEG2000", ".qoi": "QOI"},
+}
+"""What can be both read and written, by Pillow's names."""
+
+IMAGE_SUFFIXES = {*FORMATS, ".heic", ".heif", ".hif"}
+VIDEO_SUFFIXES = {
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mts",
+    ".m2ts",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".3gp",
+    ".flv",
+    ".ogv",
+}
+RAW_SUFFIXES = {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf", ".pef", ".srw"}

@@ -1,0 +1,70 @@
+"""The octave pyramid, and upright crops cut from it."""
+
+import math
+
+import cv2
+import numpy as np
+
+FILL = 128
+"""The gray that stands for everything outside the image."""
+
+_FILLS = (FILL,) * 4
+_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_LONGEST_WARP_SIDE = 32000  # OpenCV's warps address their source with 16-bit integers
+
+
+def halve(pixels: np.ndarray) -> np.ndarray:
+    """The mean of every 2x2 pixels. An odd last row or column is dropped, so that coordinates scale exactly."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+class Pyramid:
+    """An 8-bit image and its repeated halvings."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.levels = [pixels]
+        while min(self.levels[-1].shape[:2]) >= 16:
+            self.levels.append(halve(self.levels[-1]))
+
+    def scaled(self, scale: float) -> np.ndarray:
+        """The image with every coordinate multiplied by `scale`, resampled from the nearest finer level."""
+        level = min(max(math.floor(1e-6 - math.log2(scale)), 0), len(self.levels) - 1)
+        pixels, rest = self.levels[level], scale * 2**level
+        if abs(rest - 1) < 1e-6:
+            return pixels
+        if min(pixels.shape[:2]) * rest < 1:
+            return pixels[:0, :0]
+        return cv2.resize(pixels, None, fx=rest, fy=rest, interpolation=cv2.INTER_LINEAR)
+
+    def octaves(self, scale: float, shortest_side: float) -> list[np.ndarray]:
+        """The image at `scale`, half of it, a quarter, and so on while its shorter side is long enough."""
+        found = []
+        while min((pixels := self.scaled(scale)).shape[:2]) >= shortest_side:
+            found.append(pixels)
+            scale /= 2
+        return found
+
+    def crops(self, poses: np.ndarray, side: int, span: float) -> np.ndarray:
+        """(n, side, side[, 3]) upright views of the poses, each `span` times its pose's size across."""
+        crops = np.empty((len(poses), side, side, *self.levels[0].shape[2:]), np.uint8)
+        for crop, (x, y, size, tilt) in zip(crops, poses.tolist(), strict=True):
+            self.cut(crop, x, y, size * span / side, tilt)
+        return crops
+
+    def cut(
+        self, out: np.ndarray, x: float, y: float, step: float, tilt: float, border: int = cv2.BORDER_CONSTANT
+    ) -> None:
+        """Fill `out` with the view centred on (x, y) and turned by `tilt`, at `step` image pixels a pixel."""
+        # The level at which a step is 0.75 to 1.5 pixels: bilinear sampling then neither blurs nor aliases much.
+        level = min(max(int(math.log2(step) + 0.415), 0), len(self.levels) - 1)
+        source, shrink = self.levels[level], 0.5**level
+        x, y, step = x * shrink - 0.5, y * shrink - 0.5, step * shrink
+        height, width = out.shape[:2]
+        if source.shape[0] > _LONGEST_WARP_SIDE or source.shape[1] > _LONGEST_WARP_SIDE:
+            left, top = (max(int(at) - _LONGEST_WARP_SIDE // 2, 0) for at in (x, y))
+            source, x, y = source[top : top + _LONGEST_WARP_SIDE, left : left + _LONGEST_WARP_SIDE], x - left, y - top
+        cos, sin = step * math.cos(tilt), step * math.sin(tilt)
+        across, down = (width - 1) / 2, (height - 1) / 2
+        matrix = np.array([[cos, -sin, x - cos * across + sin * down], [sin, cos, y - sin * across - cos * down]])
+        cv2.warpAffine(source, matrix, (width, height), out, _WARP, border, _FILLS)

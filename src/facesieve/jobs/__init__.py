@@ -1,0 +1,1 @@
+"""Whole jobs over files and folders: detect, crop and blur."""

@@ -1,0 +1,128 @@
+"""Detection over files and folder trees."""
+
+import os
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facesieve.detector import Detector
+from facesieve.errors import UsageError
+from facesieve.faces import Faces
+from facesieve.images.drawing import draw_faces
+from facesieve.images.files import decode, each_page, open_image, page_count
+from facesieve.images.writing import EditablePage, write_pages
+from facesieve.jobs.inputs import Destinations, Inputs, as_paths, is_video, media_files, refuse_raw
+from facesieve.jobs.running import FILE_ERRORS, cause_of, on_cores
+from facesieve.progress import track
+
+
+@dataclass(frozen=True)
+class Result:
+    """The faces in one image, page or frame, or why a file could not be read."""
+
+    image: str
+    width: int = 0
+    height: int = 0
+    faces: Faces | None = None
+    frame: int | None = None
+    """From 0, in files with several pages or frames."""
+    time: float | None = None
+    """Seconds into a video."""
+    tracks: np.ndarray | None = None
+    """In a video, a number for each face that stays the same from frame to frame."""
+    error: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that `facesieve detect` prints."""
+        if self.faces is None:
+            return {"image": self.image, "error": self.error}
+        faces = self.faces.to_dicts()
+        if self.tracks is not None:
+            faces = [face | {"track": number} for face, number in zip(faces, self.tracks.tolist(), strict=True)]
+        line = {"image": self.image, "frame": self.frame, "time": self.time, "width": self.width, "height": self.height}
+        return {key: value for key, value in line.items() if value is not None} | {"faces": faces}
+
+
+def detect_files(
+    inputs: Inputs,
+    *,
+    draw: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    skip: Container[str] = (),
+    progress: bool = True,
+    **options: Any,
+) -> Iterator[Result]:
+    """One result for every image, page and video frame under `inputs`, in a stable order.
+
+    Args:
+        inputs: files and folders.
+        draw: a folder (or, for one image, a file) for copies of the still images with their faces drawn.
+        scheduler: the address of a Dask cluster whose workers see the same paths.
+        skip: names, as in `Result.image`, that are already done.
+        options: those of `Detector`.
+    """
+    detector, paths = Detector(**options), as_paths(inputs)
+    if draw and scheduler:
+        raise UsageError("drawing is not done on a cluster; leave out one of the two")
+    drawings = Destinations(paths, Path(draw)) if draw else None
+    files = (path for path in (drawings.files if drawings else media_files(paths)) if str(path) not in skip)
+
+    def work(detector: Detector, path: Path) -> Iterator[Result] | list[Result]:
+        return results_of(detector, path, str(path), drawings)
+
+    if scheduler:
+        from facesieve.jobs.cluster import on_cluster
+
+        by_file: Iterator[Any] = on_cluster(scheduler, detector, files)
+    elif len(paths) == 1 and not paths[0].is_dir():
+        by_file = (work(detector, path) for path in files)
+    else:
+        # A video's results are lazy: they are made as they are read, with all cores on its frames.
+        by_file = on_cores(lambda single, path: work(detector if is_video(path) else single, path), detector, files)
+    return track(chain.from_iterable(by_file), "Detecting", show=progress)
+
+
+def results_of(
+    detector: Detector, path: Path, name: str, drawings: Destinations | None = None
+) -> Iterator[Result] | list[Result]:
+    """A list for an image file, and a lazy iterator for a video."""
+
+    def guarded(make: Callable[[], Iterator[Result]]) -> Iterator[Result]:
+        try:
+            yield from make()
+        except FILE_ERRORS as error:
+            yield Result(name, error=cause_of(error))
+
+    if is_video(path):
+        return guarded(lambda: _video_results(detector, path, name))
+    return list(guarded(lambda: _image_results(detector, path, name, drawings)))
+
+
+def _image_results(detector: Detector, path: Path, name: str, drawings: Destinations | None) -> Iterator[Result]:
+    refuse_raw(path)
+    drawn = []
+    with open_image(path) as image:
+        several = page_count(image) > 1
+        for number, each in enumerate(each_page(image)):
+            page = decode(each, 1 if drawings else detector.most_shrink)
+            if not several:
+                image.close()  # frees Pillow's copy of the pixels before the search needs memory
+            faces = detector.detect_page(page)
+            if drawings:
+                drawn.append(EditablePage(draw_faces(page.pixels, faces), "RGB"))
+            yield Result(name, page.width, page.height, faces, number if several else None)
+    if drawings:
+        plain = path.suffix.lower() in (".jpg", ".jpeg", ".png")
+        write_pages(drawn, drawings.of(path, ".tiff" if several else "" if plain else ".jpg"))
+
+
+def _video_results(detector: Detector, path: Path, name: str) -> Iterator[Result]:
+    from facesieve.video.reading import open_video
+
+    with open_video(path) as video:
+        for number, seen in enumerate(video.tracked_frames(detector)):
+            yield Result(name, *seen.size, seen.faces, number, round(seen.time, 6), seen.tracks)

@@ -1,0 +1,1 @@
+"""A model as data, its file format, and the bundled models."""

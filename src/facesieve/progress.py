@@ -1,0 +1,26 @@
+"""Progress bars, shown only to a person at a terminal."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def track(items: Iterable[T], title: str, total: int | None = None, show: bool = True) -> Iterator[T]:
+    """Yield `items`, with a bar on standard error if that is a terminal."""
+    if not (show and sys.stderr.isatty()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        yield from progress.track(items, total, description=escape(printable(title)))
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows as it is: control characters and undecodable bytes become escapes."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

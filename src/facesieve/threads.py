@@ -1,0 +1,72 @@
+"""Keeping control of how many cores work."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias
+
+import cv2
+from threadpoolctl import ThreadpoolController
+
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+"""`map`, or something like it that uses several threads."""
+
+
+def core_count() -> int:
+    """Cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def mapper_for(threads: int) -> Mapper:
+    """A `map` on up to `threads` threads. They live for one call, so there is nothing to lose in a fork."""
+
+    def threaded(function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
+        if len(items) < 2:
+            return map(function, items)
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(function, items))
+
+    return map if threads == 1 else threaded
+
+
+class _SerialLibraries:
+    """Holds the process-wide pools of OpenCV and BLAS at one thread while any caller is inside, then restores them."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._blas: list[Any] | None = None
+        self._changed: list[tuple[Callable[[int], None], int]] = []
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_callers)
+
+    def _forget_callers(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._restore()
+
+    def _restore(self) -> None:
+        while self._changed:
+            set_threads, count = self._changed.pop()
+            set_threads(count)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._callers += 1
+            if self._callers > 1:
+                return
+            if self._blas is None:
+                self._blas = ThreadpoolController().select(user_api="blas").lib_controllers
+            pools = [(pool.set_num_threads, pool.get_num_threads()) for pool in self._blas]
+            for set_threads, count in [(cv2.setNumThreads, cv2.getNumThreads()), *pools]:
+                if count != 1:
+                    self._changed.append((set_threads, count))
+                    set_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._restore()
+
+
+serial_libraries = _SerialLibraries()

@@ -1,0 +1,1 @@
+"""Everything that makes models. Needs the `train` extra; detection never imports it."""

@@ -1,0 +1,1 @@
+"""Training of the default kind of model: three small networks, and the SVMs on their features."""

@@ -1,0 +1,91 @@
+"""Random damage to training crops: light, colour, focus, noise, compression and things in front of the face."""
+
+import cv2
+import numpy as np
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+_LEVELS = np.linspace(0, 1, 256)
+_MASK_OUTLINE = np.array([(-0.45, 0.05), (0, -0.02), (0.45, 0.05), (0.36, 0.45), (0, 0.62), (-0.36, 0.45)])
+
+
+def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
+    """Alter (n, side, side, 3) crops in place. `blur` is the strongest Gaussian's sigma in pixels."""
+    count = len(crops)
+    colours, curves = _colour_matrices(count, rng), _tone_curves(count, rng)
+    noise = rng.standard_normal((2 * crops.shape[1], *crops.shape[2:]), np.float32)
+    noises = noise, np.repeat(noise[..., :1], 3, axis=2)
+    for crop, colour, curve, dice in zip(crops, colours, curves, rng.random((count, 8)).tolist(), strict=True):
+        side = len(crop)
+        if dice[0] < 0.18:
+            cv2.GaussianBlur(crop, (7, 7), 0.4 + blur * dice[1], crop)
+        elif dice[0] < 0.28:
+            small = round(side / (1.2 + blur * dice[1]))
+            cv2.resize(cv2.resize(crop, (small, small)), (side, side), crop)
+        elif dice[0] < 0.33:
+            streak = 2 + round(2.5 * blur * dice[1]) | 1
+            cv2.blur(crop, (streak, 1) if dice[2] < 0.6 else (1, streak), crop)
+        elif dice[0] < 0.40:
+            cv2.addWeighted(crop, 2, cv2.blur(crop, (3, 3)), -1, 0, crop)
+        cv2.transform(crop, colour, crop)
+        # Not where a dark photo would turn black, or a bright one white: no face would be left to learn.
+        if dice[3] < 0.7 and 22 < curve[int(cv2.mean(crop[side // 4 : -side // 4, side // 4 : -side // 4])[1])] < 225:
+            cv2.LUT(crop, curve, crop)
+        if dice[4] < 0.2:
+            start = int(dice[2] * side)
+            grain = noises[dice[5] < 0.6][start : start + side]
+            cv2.addWeighted(crop, 1, grain, 2 + 14 * dice[6] ** 2, 0, crop, cv2.CV_8U)
+        if dice[7] < 0.04:
+            packed = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 25 + int(50 * dice[6])])[1]
+            crop[:] = cv2.imdecode(packed, cv2.IMREAD_COLOR)
+
+
+def _colour_matrices(count: int, rng: np.random.Generator) -> np.ndarray:
+    gray = rng.random((count, 1, 1)) < 0.25
+    saturation = np.where(gray, 0, rng.lognormal(0, 0.3, (count, 1, 1)))
+    tint = rng.lognormal(0, 0.06, (count, 3, 1)) ** np.where(gray, rng.random((count, 1, 1)) < 0.15, 1)
+    matrices = tint * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
+    swapped = rng.random(count) < 0.1  # BGR passed by mistake
+    matrices[swapped] = matrices[swapped, ::-1]
+    return matrices.astype(np.float32)
+
+
+def _tone_curves(count: int, rng: np.random.Generator) -> np.ndarray:
+    gain = rng.lognormal(-0.05, 0.22, (count, 1))
+    gain[rng.random(count) < 0.1] *= 0.4  # underexposed
+    lift = rng.normal(0, 0.06, (count, 1)) + (rng.random((count, 1)) < 0.3) * (1 - gain) * rng.random((count, 1))
+    return (255 * (gain * _LEVELS ** rng.lognormal(0, 0.33, (count, 1)) + lift * gain**0.5)).clip(0, 255).astype("u1")
+
+
+def cover(crops: np.ndarray, faces: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Hide part of `share` of the crops in place; `faces` holds x, y, size in crop pixels. Returns what is hidden."""
+    hidden = np.zeros(crops.shape[:3], np.uint8)
+    for index in np.flatnonzero(rng.random(len(crops)) < share):
+        centre, size, dice = faces[index, :2], faces[index, 2], rng.random(8).tolist()
+        spot = centre + size * (np.array(dice[1:3]) - 0.5) * 1.1
+        shape = (tuple(spot), (size * (0.25 + 0.45 * dice[3]), size * (0.25 + 0.6 * dice[4])), 180 * dice[5])
+        if dice[0] < 0.4:
+            cv2.ellipse(hidden[index], shape, (1,), -1)
+        else:
+            outline = cv2.boxPoints(shape) if dice[0] < 0.88 else centre + size * rng.normal(_MASK_OUTLINE, 0.03)
+            cv2.fillPoly(hidden[index], [outline.round().astype(np.int32)], (1,))
+        if dice[6] < 0.7:  # a corner of another crop: some texture that is not a face
+            corner = crops[int(dice[7] * len(crops)), : crops.shape[1] // 3, : crops.shape[1] // 3]
+            paint = cv2.resize(corner, crops.shape[1:3]) if dice[6] < 0.45 else np.tile(corner, (4, 4, 1))
+        else:
+            paint = np.tile(rng.normal(255 * dice[7], 30, 3).clip(0, 255).astype(np.uint8), (*crops.shape[1:3], 1))
+        cv2.copyTo(paint[: crops.shape[1], : crops.shape[2]], hidden[index], crops[index])
+    return hidden.view(bool)
+
+
+def cut_by_border(
+    crops: np.ndarray, faces: np.ndarray, share: float, fill: int, rng: np.random.Generator
+) -> np.ndarray:
+    """As `cover`, but blanks everything past a line near the face, as the edge of a photo does."""
+    hidden = np.zeros(crops.shape[:3], bool)
+    for index in np.flatnonzero(rng.random(len(crops)) < share):
+        axis, sign = rng.integers(2), rng.choice((-1, 1))
+        line = max(round(faces[index, axis] + sign * faces[index, 2] * rng.uniform(0.1, 0.7)), 0)
+        past = slice(line, None) if sign > 0 else slice(line)
+        crops[index].swapaxes(0, 1 - axis)[past] = fill
+        hidden[index].swapaxes(0, 1 - axis)[past] = True
+    return hidden

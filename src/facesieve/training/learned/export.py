@@ -1,0 +1,90 @@
+"""From a PyTorch network to the 8-bit ONNX graph that detection runs, and back."""
+
+import numpy as np
+import torch
+from onnx import TensorProto, helper, numpy_helper
+
+from facesieve.features.network import Network
+from facesieve.training.learned.networks import Conv, Trunk
+
+# Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits. 2 * 255 * 64 fits, so nothing can saturate.
+WEIGHT_LIMIT = 64
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list = []
+        self.constants: list = []
+
+    def add(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: object) -> str:
+        """Append a node, whose inputs are names or constants, and return its output's name."""
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(np.asarray(value), f"c{len(self.constants)}"))
+            names.append(value if isinstance(value, str) else self.constants[-1].name)
+        self.nodes.append(helper.make_node(operator, names, [f"v{len(self.nodes)}"], **attributes))  # type: ignore[arg-type]
+        return self.nodes[-1].output[0]
+
+
+def _folded(conv: Conv) -> tuple[np.ndarray, np.ndarray]:
+    """(out, rows, columns, in) weights and biases, with the normalisation folded in."""
+    assert conv.norm.running_var is not None and conv.norm.running_mean is not None
+    gain = conv.norm.weight / (conv.norm.running_var + conv.norm.eps).sqrt()
+    return (conv.matrix * gain[:, None]).view(conv.shape).numpy(), (
+        conv.norm.bias - gain * conv.norm.running_mean
+    ).numpy()
+
+
+@torch.no_grad()
+def export(net: Trunk, examples: np.ndarray) -> Network:
+    """Quantise `net`, with each layer's range set by its activations on (n, height, width, 3) `examples`."""
+    graph = _Graph()
+    activations = net.eval().activations(torch.from_numpy(examples))
+    scale, zero = np.float32(1 / 64), np.uint8(128)
+    layers: list[tuple[str, np.float32]] = []
+    for conv, activation in zip(net.convs, activations, strict=True):
+        assert isinstance(conv, Conv)
+        weights, biases = _folded(conv)
+        stride, pad = conv.stride, conv.padding
+        strides, pads = [stride, stride], [pad] * 4
+        if not layers:
+            # The fast kernel wants channels in fours. Read as 12 channels, 4 RGB pixels in a row suit it, for free.
+            rows = graph.add("Reshape", "pixels", np.array([0, 0, -1]))
+            rows = graph.add("Pad", rows, np.array([0, 0, 3 * pad] * 2), zero)
+            maps = graph.add(
+                "Transpose", graph.add("Reshape", rows, np.array([0, 0, -1, 3 * stride])), perm=[0, 3, 1, 2]
+            )
+            weights, strides, pads = weights.reshape(*weights.shape[:2], -1, 3 * stride), [stride, 1], [pad, 0, pad, 0]
+        steps = (np.abs(weights).max((1, 2, 3)).clip(min=1e-4) / WEIGHT_LIMIT).astype(np.float32)
+        rounded = np.rint(weights / steps[:, None, None, None]).astype(np.int8).transpose(0, 3, 1, 2)
+        out_scale = np.float32(max(np.quantile(activation.numpy(), 0.99999), 1e-3) / 255)
+        # With a zero point of 0, clamping the output is the ReLU.
+        inputs = maps, scale, zero, rounded, steps, np.int8(0), out_scale, np.uint8(0)
+        maps = graph.add(
+            "QLinearConv", *inputs, np.rint(biases / (scale * steps)).astype(np.int32), strides=strides, pads=pads
+        )
+        scale, zero = out_scale, np.uint8(0)
+        layers.append((maps, scale))
+
+    outputs = []
+    for layer, head, relu in net.outputs():
+        maps, scale = layers[layer]
+        value = graph.add("Cast", graph.add("Transpose", maps, perm=[0, 2, 3, 1]), to=TensorProto.FLOAT)
+        value = graph.add("Add", graph.add("MatMul", value, head.weight.numpy().T * scale), head.bias.numpy())
+        outputs.append(
+            helper.make_tensor_value_info(graph.add("Relu", value) if relu else value, TensorProto.FLOAT, None)
+        )
+    pixels = helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["count", "height", "width", 3])
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, type(net).__name__, [pixels], outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 17)],
+        ir_version=8,
+    )
+    kept = {name: value.half().numpy() for name, value in net.state_dict().items() if value.is_floating_point()}
+    return Network(np.frombuffer(model.SerializeToString(), np.uint8), kept)
+
+
+def restore(net: Trunk, network: Network) -> None:
+    """Load into `net` the float weights that `network` was made from."""
+    net.load_state_dict(net.state_dict() | {name: torch.tensor(value) for name, value in network.weights.items()})

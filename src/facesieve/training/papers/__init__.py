@@ -1,0 +1,1 @@
+"""The two papers' own models, and the experiments that reproduce their results."""

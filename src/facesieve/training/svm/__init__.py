@@ -1,0 +1,1 @@
+"""Fitting, reducing and biasing the SVMs of both papers, whatever their features."""

@@ -1,0 +1,1 @@
+"""The coarse-to-fine search of Sahbi, Geman and Boujemaa, independent of its features."""

@@ -1,0 +1,38 @@
+"""The Gaussian kernel machine at every node of the tree."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+_MOST_KERNEL_VALUES = 2**18  # at once, to stay in cache
+
+
+@dataclass(frozen=True)
+class KernelMachine:
+    """sum_k weights[k] * exp(-gamma * |x - vectors[k]|^2) + offset. It accepts x where that is 0 or more."""
+
+    vectors: np.ndarray
+    weights: np.ndarray
+    offset: float
+    gamma: float
+
+    @cached_property
+    def _expansion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        vectors = self.vectors.astype(np.float32)
+        return 2 * self.gamma * vectors, self.gamma * (vectors**2).sum(1)[:, None], self.weights.astype(np.float32)
+
+    def kernel(self, rows: np.ndarray) -> np.ndarray:
+        """(vectors, n) kernel values for (n, d) rows. The long axis is last, where NumPy's loops are fast."""
+        scaled, norms, _ = self._expansion
+        values = scaled @ rows.T
+        values -= norms
+        values -= self.gamma * np.einsum("ij,ij->i", rows, rows)
+        return np.exp(values, out=values)
+
+    def decision(self, rows: np.ndarray) -> np.ndarray:
+        """(n,) signed margins of (n, d) rows."""
+        most = max(_MOST_KERNEL_VALUES // len(self.vectors), 1)
+        if len(rows) > most:
+            return np.concatenate([self.decision(rows[start : start + most]) for start in range(0, len(rows), most)])
+        return self._expansion[2] @ self.kernel(rows) + self.offset

@@ -1,0 +1,140 @@
+"""The search of a whole image: every block of every octave, through the tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import cv2
+import numpy as np
+
+from facesieve.images.pyramid import Pyramid
+from facesieve.threads import Mapper
+from facesieve.tree.canvas import Canvas
+from facesieve.tree.search import Field, Node, search
+
+
+class BlockFeatures(Protocol):
+    """What the tree needs of its features. Lengths are pixels of an octave."""
+
+    @property
+    def block(self) -> int:
+        """Side of the non-overlapping blocks."""
+
+    @property
+    def step(self) -> int:
+        """Spacing of the lattice on which features can be read."""
+
+    @property
+    def smallest_face(self) -> float:
+        """An octave answers for faces from this size to twice it."""
+
+    @property
+    def reach(self) -> int:
+        """How far beyond a block its features look."""
+
+    @property
+    def gap(self) -> int:
+        """Room between octaves on the canvas."""
+
+    @property
+    def border(self) -> int:
+        """Room around the canvas."""
+
+    @property
+    def gray(self) -> bool:
+        """Whether `field` takes gray pixels, and not RGB."""
+
+    def field(self, pixels: np.ndarray) -> Field: ...
+
+
+class Candidates(NamedTuple):
+    """Poses in the image, and the margins of the leaves that proposed them."""
+
+    poses: np.ndarray
+    margins: np.ndarray
+
+
+class Visit(NamedTuple):
+    """Cells that one node judged: their octaves, their centres in the image, and its margins."""
+
+    node: Node
+    octaves: np.ndarray
+    centres: np.ndarray
+    margins: np.ndarray
+
+
+@dataclass(frozen=True)
+class TreeSearch:
+    """Features, and the pose tree over them."""
+
+    features: BlockFeatures
+    nodes: tuple[Node, ...]
+
+    @property
+    def smallest_face(self) -> float:
+        """The smallest face that is found without enlarging the image."""
+        return self.features.smallest_face
+
+    def scan(
+        self,
+        pyramid: Pyramid,
+        min_face: float,
+        max_tilt: float,
+        mapper: Mapper = map,
+        watch: Callable[[Visit], None] | None = None,
+    ) -> Candidates:
+        """Every complete chain in the image, unmerged."""
+        features = self.features
+        scale = features.smallest_face / min_face
+        octaves = pyramid.octaves(scale, 0.75 * features.smallest_face)
+        found = []
+        if octaves:
+            if features.gray:
+                octaves = [cv2.cvtColor(octave, cv2.COLOR_RGB2GRAY) for octave in octaves]
+            canvas = Canvas(octaves, features.block, features.gap, features.border)
+            tiles = mapper(lambda tile: self._scan_tile(canvas, tile, scale, max_tilt, watch), canvas.tiles())
+            found = [each for each in tiles if each]
+        if not found:
+            return Candidates(np.zeros((0, 4)), np.zeros(0))
+        return found[0] if len(found) == 1 else Candidates(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _scan_tile(
+        self,
+        canvas: Canvas,
+        tile: tuple[int, int, int, int],
+        scale: float,
+        max_tilt: float,
+        watch: Callable[[Visit], None] | None,
+    ) -> Candidates | None:
+        block, step, reach = self.features.block, self.features.step, self.features.reach
+        left, top, right, bottom = tile
+        rows, columns = (canvas.octave_of[top:bottom, left:right] >= 0).nonzero()
+        if not len(rows):
+            return None
+        x0, y0 = max(left * block - reach, 0), max(top * block - reach, 0)
+        x1, y1 = (left + columns.max() + 1) * block + reach, (top + rows[-1] + 1) * block + reach
+        field = self.features.field(canvas.pixels[y0:y1, x0:x1])
+        steps, middle = block // step, (block - 1) // 2
+        first = (top * block - y0 + middle) // step * field.width + (left * block - x0 + middle) // step
+        blocks = rows * (steps * field.width) + columns * steps + first
+
+        def locate(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The octave of each place, and its centre in that octave."""
+            centres = np.column_stack(np.divmod(places, field.width)[::-1]) * step + (x0 + step // 2, y0 + step // 2)
+            octaves = canvas.octave_of[centres[:, 1] // block, centres[:, 0] // block]
+            return octaves, centres - canvas.corners[octaves]
+
+        def report(node: Node, places: np.ndarray, margins: np.ndarray) -> None:
+            assert watch
+            octaves, centres = locate(places)
+            watch(Visit(node, octaves, centres * (2.0**octaves / scale)[:, None], margins))
+
+        chains = search(self.nodes, field, blocks, max_tilt, report if watch else None)
+        if not chains:
+            return None
+        places, margins, poses = map(np.concatenate, list(zip(*chains, strict=True))[1:])
+        octaves, centres = locate(places)
+        poses[:, :2] += centres
+        poses[:, 2] = np.exp(poses[:, 2])
+        poses[:, :3] *= (2.0**octaves / scale)[:, None]
+        return Candidates(poses, margins)

@@ -1,0 +1,78 @@
+"""The tree of pose cells, and search-and-cancel through it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from facesieve.tree.machine import KernelMachine
+
+
+class Field(Protocol):
+    """Features on a lattice over an image. A place is a flat index into that lattice."""
+
+    width: int
+
+    def vectors(self, places: np.ndarray, view: int) -> np.ndarray:
+        """(n, d) features at the places. A field may offer several views, coarse and fine."""
+        ...
+
+
+@dataclass(frozen=True)
+class Node:
+    """A cell of poses and its classifier. Cells that differ only in position share a node, moved by their shifts."""
+
+    machine: KernelMachine
+    level: int
+    view: int = 0
+    least_tilt: float = 0.0
+    """The smallest absolute tilt in the cell, in degrees."""
+    children: tuple[int, ...] = ()
+    shifts: tuple[tuple[int, int], ...] = ((0, 0),)
+    """Where its cells lie from its parent's, in lattice steps across and down."""
+    pose: np.ndarray | None = None
+    """A leaf's pose: x and y from its place in pixels, the log of the face's size, and the tilt in radians."""
+    refinement: np.ndarray | None = None
+    """(d, 4): what the features add to that pose."""
+
+
+class Chains(NamedTuple):
+    """The places at which one leaf, and all of its ancestors, said yes."""
+
+    leaf: int
+    places: np.ndarray
+    margins: np.ndarray
+    poses: np.ndarray
+
+
+Watcher = Callable[[Node, np.ndarray, np.ndarray], None]
+"""Told of each node that is evaluated, with the places that reached it and their margins."""
+
+
+def search(
+    nodes: tuple[Node, ...], field: Field, blocks: np.ndarray, max_tilt: float = 180, watch: Watcher | None = None
+) -> list[Chains]:
+    """Every chain of positive responses from the root, `nodes[0]`, at the places `blocks`.
+
+    This evaluates the very cells that a depth-first search of each block would, but each node once, on a batch.
+    """
+    found, pending = [], [(0, blocks)]
+    while pending:
+        index, places = pending.pop()
+        node = nodes[index]
+        if node.shifts != ((0, 0),):
+            places = (places[:, None] + [down * field.width + across for across, down in node.shifts]).ravel()
+        vectors = field.vectors(places, node.view)
+        margins = node.machine.decision(vectors)
+        if watch:
+            watch(node, places, margins)
+        passed = (margins >= 0).nonzero()[0]
+        if not len(passed):
+            continue
+        places = places[passed]
+        pending += [(child, places) for child in node.children if nodes[child].least_tilt < max(max_tilt, 1e-9)]
+        if node.pose is not None:
+            added = np.zeros((len(passed), 4)) if node.refinement is None else vectors[passed] @ node.refinement
+            found.append(Chains(index, places, margins[passed], node.pose + added))
+    return found

@@ -1,0 +1,1 @@
+"""Reading, tracking and rewriting video. Needs the `video` extra."""

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from facesieve.components.layout import LANDMARKS, MEAN_SHAPE, MIRRORED
+from facesieve.geometry import poses as geometry
+from facesieve.geometry.merge import merge, merge_poses
+from facesieve.images.pyramid import Pyramid
+
+
+def random_poses(rng, count, extent=500):
+    return rng.uniform((0, 0, 10, -3), (extent, extent, 80, 3), (count, 4))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_and_frames_invert(seed):
+    rng = np.random.default_rng(seed)
+    start, end, points = random_poses(rng, 20), random_poses(rng, 20), rng.normal(size=(20, 3, 2))
+    moved = geometry.move(start, geometry.steps_between(start, end))
+    np.testing.assert_allclose(moved[:, :3], end[:, :3])
+    np.testing.assert_allclose(geometry.wrap(moved[:, 3]), end[:, 3])
+    np.testing.assert_allclose(geometry.to_frame(start, geometry.to_image(start, points)), points)
+    np.testing.assert_allclose(geometry.poses_of(geometry.boxes_of(start), start[:, 3]), start)
+
+
+def test_tilt_is_recovered_from_landmarks():
+    poses = random_poses(np.random.default_rng(0), 30)
+    landmarks = geometry.to_image(poses, np.tile(MEAN_SHAPE[LANDMARKS], (30, 1, 1)))
+    np.testing.assert_allclose(geometry.tilts_of(landmarks), poses[:, 3], atol=1e-9)
+
+
+def test_typical_face_is_its_own_mirror_image():
+    np.testing.assert_allclose(MEAN_SHAPE[MIRRORED] * (-1, 1), MEAN_SHAPE)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_merge_equals_plain_greedy_suppression(seed):
+    rng = np.random.default_rng(seed)
+    boxes, scores, kept = geometry.boxes_of(random_poses(rng, 200, 300)), rng.normal(size=200), []
+    for index in np.argsort(-scores):
+        if (geometry.overlaps(boxes[[index]], boxes[kept]) <= 0.3).all():
+            kept.append(index)
+    assert merge(boxes, scores, 0.3).tolist() == kept
+
+
+def test_merging_a_crowd_leaves_no_overlap_and_drops_no_lone_box():
+    rng = np.random.default_rng(0)
+    boxes, scores = geometry.boxes_of(random_poses(rng, 2500, 1500)), rng.random(2500)
+    kept, shared = merge(boxes, scores, 0.3), geometry.overlaps(boxes, boxes) - np.eye(2500)
+    assert shared[kept][:, kept].max() <= 0.3 + 1e-6
+    assert set(np.flatnonzero(~((shared > 0.3) & (scores > scores[:, None])).any(1))) <= set(kept)
+
+
+def test_poses_in_different_quadrants_are_rivals():
+    poses = np.array([[50, 50, 30, 0], [51, 50, 30, 0.2], [50, 50, 30, np.pi]])
+    assert merge_poses(poses, np.array([3.0, 2, 1]), 0.4).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_crop_shows_a_point_where_its_frame_says(seed):
+    rng = np.random.default_rng(seed)
+    pose = rng.uniform((180, 180, 20, -3), (220, 220, 150, 3), (1, 4))
+    point = rng.uniform(-0.3, 0.3, (1, 1, 2))
+    x, y = geometry.to_image(pose, point)[0, 0]
+    rows, columns = np.mgrid[:401, :403] + 0.5
+    image = (255 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (0.1 * pose[0, 2]) ** 2)).astype(np.uint8)
+    crop = Pyramid(image).crops(pose, 48, 1.5)[0].astype(float)
+    centre = [(crop * (axis + 0.5)).sum() / crop.sum() for axis in np.mgrid[:48, :48][::-1]]
+    np.testing.assert_allclose(centre, (point[0, 0] / 1.5 + 0.5) * 48, atol=0.15)

@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import SAMPLE, iou, json_lines
+from distributed import LocalCluster
+from PIL import Image
+
+import facesieve
+
+
+@pytest.fixture
+def album(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("in/a/x.jpg", "in/b/x.jpg", "in/b/wrong.PNG", "in/c é\n.dat"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLE, name)
+    Image.new("RGB", (64, 64)).save("in/blank.png")
+    (tmp_path / "in/notes.txt").write_text("no image")
+    os.symlink(tmp_path / "in", "in/a/loop")
+    return tmp_path / "in"
+
+
+def test_folders_in_order_with_failures_reported(album, cli):
+    (album / "bad\x1b[2J.jpg").write_bytes(b"")
+    status, out, errors = cli("detect", "in", "gone.jpg")
+    lines = json_lines(out)
+    names = [
+        "in/a/x.jpg",
+        "in/b/wrong.PNG",
+        "in/b/x.jpg",
+        "in/bad\x1b[2J.jpg",
+        "in/blank.png",
+        "in/c é\n.dat",
+        "gone.jpg",
+    ]
+    assert status == 1 and [line["image"] for line in lines] == names
+    assert [len(line["faces"]) if "faces" in line else None for line in lines] == [1, 1, 1, None, 0, 1, None]
+    assert "empty" in errors and "gone.jpg: No such file" in errors and "\x1b" not in errors
+
+
+def test_csv_and_coco(album, cli):
+    shutil.copy(SAMPLE, "=1+1.jpg")
+    rows = list(csv.DictReader(io.StringIO(cli("detect", "=1+1.jpg", "in/blank.png", "--format", "csv")[1])))
+    assert [row["image"] for row in rows] == ["./=1+1.jpg", "in/blank.png"] and rows[1]["x0"] == ""
+    assert iou([float(rows[0][key]) for key in ("x0", "y0", "x1", "y1")]) > 0.7
+    assert cli("detect", "in", "-o", "coco.json")[0] == 0
+    coco = json.loads((album.parent / "coco.json").read_text())
+    assert (len(coco["images"]), len(coco["annotations"])) == (5, 4)
+
+
+@pytest.mark.parametrize("cut", [0, 3, 900, 1500, 10**6])
+def test_resume_gives_the_same_file(album, cli, cut):
+    cli("detect", "in", "-o", "whole.jsonl")
+    whole = (album.parent / "whole.jsonl").read_bytes()
+    (album.parent / "part.jsonl").write_bytes(whole[:cut])
+    assert cli("detect", "in", "-o", "part.jsonl", "--resume")[0] == 0
+    assert (album.parent / "part.jsonl").read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "detect in -o in/a/x.jpg",
+        "detect in -o in/notes.txt --resume",
+        "detect in/a/x.jpg --draw in/a/x.jpg",
+        "detect in --threshold 7",
+        "detect in --model nothing",
+        "blur in -o in",
+        "blur in -o in/b",
+        "blur in/a/x.jpg -o in/a/loop/a/x.jpg",
+        "blur in -o out --keep 1,2",
+        "crop in -o out --aspect wide",
+        "explain in/a/x.jpg -o in/a/x.jpg",
+    ],
+)
+def test_wrong_calls_touch_nothing(album, cli, call):
+    status, _, errors = cli(*call.split())
+    assert status == 2 and errors.count("\n") == 1
+    assert (album / "a/x.jpg").read_bytes() == SAMPLE.read_bytes() and (album / "notes.txt").read_text() == "no image"
+
+
+def test_a_folder_output_never_lands_on_its_input(album, cli):
+    assert cli("blur", "in/a/x.jpg", "-o", "in/a")[0] == 1
+    assert (album / "a/x.jpg").read_bytes() == SAMPLE.read_bytes()
+
+
+def test_a_closed_pipe_is_quiet(album):
+    call = [sys.executable, "-m", "facesieve", "detect", album]
+    with subprocess.Popen(call, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_draw(album, cli, photo):
+    assert cli("detect", "in/a/x.jpg", "--draw", "drawn.png")[0] == 0
+    changed = np.argwhere((np.array(Image.open("drawn.png")) != photo).any(2))
+    assert iou([*changed.min(0)[::-1], *changed.max(0)[::-1]]) > 0.5
+
+
+def test_crop_files(album, cli):
+    assert cli("crop", "in", "-o", "out", "--size", "90", "--aspect", "2:3")[0] == 0
+    crops = sorted((album.parent / "out").rglob("*.jpg"))
+    assert len(crops) == 4 and all(
+        Image.open(path).size == (60, 90) and not Image.open(path).getexif() for path in crops
+    )
+
+
+def test_portraits_are_level_and_the_largest_can_be_chosen(photo):
+    tilted = np.array(Image.fromarray(photo).rotate(30, center=(225, 120)))
+    (portrait,) = facesieve.crop(tilted, size=200)
+    assert abs(facesieve.detect(portrait).tilts[0]) < 5 and portrait[100, 100, 0] > portrait[100, 100, 2]
+    pair = np.hstack([photo, np.tile(photo[::2, ::2], (2, 1, 1))])
+    assert (len(facesieve.crop(pair)), len(facesieve.crop(pair, largest=True))) == (3, 1)
+
+
+@pytest.mark.parametrize("method", ["blur", "pixelate", "fill"])
+def test_blur_hides_the_whole_head_at_any_tilt(photo, method):
+    changed = (facesieve.blur(photo[::-1], method=method)[::-1] != photo).any(2)
+    assert changed[45:180, 172:278].mean() > 0.97 and not changed[:200, 340:].any()
+
+
+def test_blur_keeps_named_regions_and_the_arrays_type(photo):
+    floats = photo / 255
+    hidden = facesieve.blur(floats, keep=[(0, 0, 225, 512)])
+    assert (
+        hidden.dtype == floats.dtype and (hidden == floats)[:, :225].all() and (hidden != floats)[70:170, 226:270].all()
+    )
+
+
+def test_cluster_gives_the_same_results_when_a_worker_dies(tmp_path, photo):
+    for number in range(400):
+        Image.fromarray(photo[: 200 + number % 50, 100:340]).save(tmp_path / f"{number:03}.jpg")
+    expected = [result.to_dict() for result in facesieve.detect_files(tmp_path)]
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        found = []
+        for result in facesieve.detect_files(tmp_path, scheduler=cluster.scheduler_address):
+            if not found:
+                os.kill(cluster.workers[0].pid, 9)
+            found.append(result.to_dict())
+    assert found == expected

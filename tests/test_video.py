@@ -1,0 +1,90 @@
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from conftest import FACE, iou, json_lines
+
+import facesieve
+from facesieve.video.tracking import GAP, Tracker, fill_gaps
+
+TIMES = np.cumsum([0] + [40, 25, 70] * 8).tolist()  # ms: a variable frame rate
+
+
+def write_clip(path, photo, rotation=0):
+    """The sample panning by 2 px a frame, with two sound tracks and a location."""
+    with av.open(path, "w") as out:
+        out.metadata["location"] = "+48.8577+002.295/"
+        picture = out.add_stream("libx264", 25, {"crf": "14"})
+        picture.height, picture.width = np.rot90(photo[:256, :400], -rotation // 90).shape[:2]
+        picture.time_base = picture.codec_context.time_base = Fraction(1, 1000)
+        picture.set_display_rotation(rotation)
+        sounds = [out.add_stream("aac", 8000, layout="mono") for _ in range(2)]
+        for number, time in enumerate(TIMES):
+            stored = np.rot90(photo[:256, 2 * number :][:, :400], -rotation // 90)
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(stored), "rgb24")
+            frame.pts, frame.time_base = time, picture.time_base
+            out.mux(picture.encode(frame))
+        out.mux(picture.encode())
+        for pitch, sound in enumerate(sounds, 1):
+            frame = av.AudioFrame.from_ndarray(np.sin(np.arange(8192, dtype="f4") * pitch / 9)[None], "fltp", "mono")
+            frame.sample_rate, frame.pts = 8000, 0
+            out.mux(sound.encode(frame) + sound.encode())
+
+
+def contents(path):
+    with av.open(path) as clip:
+        frames = [
+            (round(f.time, 3), np.rot90(f.to_ndarray(format="rgb24"), f.rotation // 90)) for f in clip.decode(video=0)
+        ]
+    with av.open(path) as clip:
+        sound = sorted(
+            (packet.stream.index, bytes(packet)) for packet in clip.demux(*clip.streams.audio) if packet.size
+        )
+        return [time for time, _ in frames], np.array([pixels for _, pixels in frames], int), sound, clip.metadata
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+def test_detect_and_blur(tmp_path, photo, cli, rotation):
+    write_clip(source := tmp_path / "in.mp4", photo, rotation)
+    lines = json_lines(cli("detect", source)[1])
+    assert [round(1000 * line["time"]) for line in lines] == TIMES and lines[0]["width"] == 400
+    for line in lines:
+        (face,) = line["faces"]
+        assert face["track"] == 0 and iou(face["box"], FACE - np.array([2, 0, 2, 0]) * line["frame"]) > 0.6
+
+    assert cli("blur", source, "-o", tmp_path / "out.mp4")[0] == 0
+    (times, before, sound, tags), (new_times, after, new_sound, new_tags) = map(
+        contents, (source, tmp_path / "out.mp4")
+    )
+    assert (times, sound) == (new_times, new_sound) and "location" in tags and "location" not in new_tags
+    assert np.abs(before - after)[:, 80:160, 170:220].mean((1, 2, 3)).min() > 10
+    assert np.abs(before - after)[:, :, 340:].mean() < 4
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_cut_off_video_leaves_no_output(tmp_path, photo, suffix):
+    write_clip(source := tmp_path / f"in{suffix}", photo)
+    source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
+    (outcome,) = facesieve.blur_files(source, tmp_path / "out")
+    assert "cut off" in outcome.error and not list(tmp_path.glob("out/*"))
+
+
+def test_a_playlist_is_not_followed(tmp_path, photo):
+    write_clip(tmp_path / "other.mp4", photo)
+    (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mp4\n")
+    (result,) = facesieve.detect_files(tmp_path / "list.mp4")
+    assert "unknown kind" in result.error
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_gaps_are_filled_in_both_directions(seed):
+    rng, tracker = np.random.default_rng(seed), Tracker()
+    paths = np.array([[(100 + 3 * t, 100, 40, 0), (300, 300 - 2 * t, 60, 0)] for t in range(60)], float)
+    seen = rng.random((60, 2)) < 0.4
+    seen[4::GAP], seen[-4], seen[:3], seen[-3:] = True, True, False, False
+    frames = ((t, dict(zip(tracker.update(paths[t, seen[t]]), paths[t, seen[t]], strict=True))) for t in range(60))
+    filled = list(fill_gaps(frames))
+    assert [t for t, _ in filled] == list(range(60))
+    for t, poses in filled:
+        assert np.linalg.norm(paths[t, :, None, :2] - poses[:, :2], axis=2).min(1).max() <= 12
