@@ -59,6 +59,7 @@ def test_formats(write, name, windows):
         ("l.csv", "image,x0,y0,x1,y1\na b.jpg,.1,.1,.5,.5", "line 2: .* fractions"),
         ("l.csv", "image,x0,y0,x1,y1\nb.jpg,20,10,60,70", "line 2: .* not found"),
         ("l.csv", "a b.jpg,20,10,60,70", "no header"),
+        ("l.csv", "image,x,y,w,h\nmay/a b.jpg,1,1,9,9\njune/a b.jpg,1,1,9,9", "line 3: .* another folder"),
         ("l.jsonl", GOOD["l.jsonl"] + "{oops", "line 3: not valid JSON"),
         ("l.jsonl", GOOD["l.jsonl"] + '{"image": "a b.jpg"}', "line 3: 'faces' is missing"),
         ("l.json", json.dumps(COCO).replace("200", "400"), "400x100"),

@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 from facesieve.features.wavelet import WaveletField, low_pass
 from facesieve.images.pyramid import Pyramid
 from facesieve.models.file import load_model
-from facesieve.training.papers.wavelet import CELLS
+from facesieve.training.papers.wavelet_examples import CELLS
 from facesieve.training.svm.bias import biased, conserving, risks
 from facesieve.training.svm.fit import fit_kernel_svm
 from facesieve.training.svm.reduce import budget, noise_clustering, reduce

@@ -21,7 +21,10 @@ SAME_CANDIDATE = 0.4
 """Candidates that overlap by more than this get one look between them."""
 
 EVIDENCE = ("screen", "verdict", "constellation", "response")
+_NOTHING = Findings.without_components(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, len(EVIDENCE))))
 _BATCH = 48
+_HOPELESS, _SURE = -3.0, 2.5  # logits of the close look
+_FAR = 0.15  # of the face's size
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ class LearnedVerifier:
     def verify(self, pyramid: Pyramid, candidates: Candidates, mapper: Mapper = map) -> Findings:
         poses, logits = self.screened(pyramid, candidates, mapper)
         if not len(poses):
-            return Findings.without_components(poses, poses, np.zeros((0, len(EVIDENCE))))
+            return _NOTHING
         batches = _batches(len(poses))
-        return Findings.join(list(mapper(lambda part: self.examine(pyramid, poses[part], logits[part]), batches)))
+        return Findings.join(list(mapper(lambda part: self._confirm(pyramid, poses[part], logits[part]), batches)))
 
     def screened(self, pyramid: Pyramid, candidates: Candidates, mapper: Mapper = map) -> Candidates:
         """The candidates that pass the screen, at better poses."""
@@ -68,9 +71,28 @@ class LearnedVerifier:
         kept = merge_poses(poses, logits, SAME_CANDIDATE)
         return Candidates(poses[kept], logits[kept])
 
-    def examine(self, pyramid: Pyramid, poses: np.ndarray, screen_logits: np.ndarray) -> Findings:
-        """The close look at each pose."""
+    def _confirm(self, pyramid: Pyramid, poses: np.ndarray, screen_logits: np.ndarray) -> Findings:
+        """The close look; then another, from the better pose, where the first was unsure or had to move far."""
         verdicts, packed = self.close(pyramid, poses)
+        possible = verdicts[:, 0] > _HOPELESS
+        if not possible.all():
+            poses, screen_logits, verdicts, packed = (
+                each[possible] for each in (poses, screen_logits, verdicts, packed)
+            )
+        again = ((verdicts[:, 0] < _SURE) | (np.abs(verdicts[:, 1:4]).max(1, initial=0) > _FAR)).nonzero()[0]
+        if len(again):
+            poses, first_logits = poses.copy(), verdicts[again, 0]
+            poses[again] = move(poses[again], verdicts[again, 1:5])
+            verdicts[again], packed[again] = self.close(pyramid, poses[again])
+            verdicts[again, 0] = (verdicts[again, 0] + first_logits) / 2
+        return self.findings(poses, screen_logits, verdicts, packed)
+
+    def findings(
+        self, poses: np.ndarray, screen_logits: np.ndarray, verdicts: np.ndarray, packed: np.ndarray
+    ) -> Findings:
+        """Components and evidence from what the close look saw at each pose."""
+        if not len(poses):
+            return _NOTHING
         cells, side = unpack_cells(packed), self.constellation.side
         peaks = self.constellation.locate(self.responses(cells))
         features = cells.reshape(len(poses), side * side, -1)[np.arange(len(poses))[:, None], peaks]

@@ -11,16 +11,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facesieve.components.constellation import Constellation
 from facesieve.components.findings import Findings, sigmoid
 from facesieve.components.layout import LANDMARKS
+from facesieve.components.soft_peaks import SoftPeaks
 from facesieve.geometry.merge import merge
-from facesieve.geometry.poses import as_complex, as_points, boxes_of, tilts_of
+from facesieve.geometry.poses import boxes_of, tilts_of
 from facesieve.images.pyramid import Pyramid
 from facesieve.threads import Mapper
 
 WINDOW = 58
 CELL = 2
 """Responses are taken at every second pixel; the priors are blurred over five."""
-SCALE_STEP = 2**0.125
-_NEIGHBOURS = (-2, -1, 1, 2)
+SCALE_STEP = 2**0.2
+_NEIGHBOURS = (-1, 1)
+_MOST_TILT = 0.35  # radians; more can only come from a misplaced component
 _UNCONFIRMED = 0.3  # what a score loses for want of a next scale
 _MARGIN = 12  # px by which windows may hang over the edge of the image
 _BAND = 256  # rows of windows at once, which bounds the memory
@@ -47,10 +49,10 @@ class WindowSearch:
     """Each SVM's weights, shaped like its patch."""
     offsets: np.ndarray
     constellation: Constellation
-    shape: np.ndarray
-    """(14, 2): the mean place of each component, from the centre of the face's box, in face sizes."""
     face_size: float
     """Of a face that fits the window."""
+    soft_peaks: SoftPeaks | None = None
+    """If set, it scores the windows, and the constellation only places the components."""
 
     shortlist: ClassVar[float] = 0.004
     """The share of windows, best first, that get the pairwise pass: it costs a thousand times the first score."""
@@ -74,7 +76,10 @@ class WindowSearch:
     def best_windows(self, responses: np.ndarray) -> Windows:
         """Score every window, then give the most promising ones the pairwise pass."""
         side = self.constellation.side
-        first = self.constellation.score(window_peaks(responses, side)).astype(np.float32)
+        if self.soft_peaks:
+            first = self.soft_peaks.scores(responses, self.constellation.weights)
+        else:
+            first = self.constellation.score(window_peaks(responses, side)).astype(np.float32)
         # One window for each constellation: its neighbours hold the same peaks, less well centred.
         rows, columns = (first == cv2.dilate(first, np.ones((5, 5), np.uint8))).nonzero()
         best = np.argsort(-first[rows, columns], kind="stable")[: max(int(self.shortlist * first.size), 12)]
@@ -84,13 +89,8 @@ class WindowSearch:
         peaks = np.concatenate([self.constellation.locate(windows[rows[part], columns[part]]) for part in parts])
         y, x = rows[:, None] + peaks // side, columns[:, None] + peaks % side
         strengths = responses[y, x, np.arange(peaks.shape[1])]
-        return Windows(
-            np.column_stack([columns, rows]),
-            self.constellation.score(peaks),
-            np.stack([x, y], axis=-1),
-            strengths,
-            first,
-        )
+        scores = first[rows, columns] if self.soft_peaks else self.constellation.score(peaks)
+        return Windows(np.column_stack([columns, rows]), scores, np.stack([x, y], axis=-1), strengths, first)
 
     def scan(self, pyramid: Pyramid, min_face: float, mapper: Mapper = map) -> Findings:
         """The best windows at every scale.
@@ -115,7 +115,8 @@ class WindowSearch:
             scores += [np.min(scores, axis=0) - _UNCONFIRMED] * (1 + len(_NEIGHBOURS) - len(scores))
             evidence = np.mean(scores, axis=0)
             components = (windows.cells * CELL + 0.5 - _MARGIN) / scale
-            poses = self._poses(components, self.face_size / scale)
+            tilts = tilts_of(components[:, LANDMARKS]).clip(-_MOST_TILT, _MOST_TILT)
+            poses = np.column_stack([centres, np.full(len(centres), self.face_size / scale), tilts])
             kept = merge(boxes_of(poses), evidence, 0.5)
             found.append(
                 Findings(
@@ -139,12 +140,6 @@ class WindowSearch:
             )
         joined = Windows(*map(np.concatenate, zip(*bands, strict=True)))
         return joined._replace(first_scores=cv2.dilate(joined.first_scores, np.ones((3, 3), np.uint8)))
-
-    def _poses(self, components: np.ndarray, size: float) -> np.ndarray:
-        """Each component votes for the face's centre; the median ignores those that peaked in the wrong place."""
-        votes = as_points(as_complex(components) - size * as_complex(self.shape))
-        tilts = tilts_of(components[:, LANDMARKS]).clip(-0.35, 0.35)
-        return np.column_stack([np.median(votes, axis=1), np.full(len(votes), size), tilts])
 
 
 def window_peaks(responses: np.ndarray, side: int) -> np.ndarray:

@@ -29,7 +29,7 @@ class LearnedFeatures:
     step: ClassVar[int] = 8
     smallest_face: ClassVar[float] = 12.0
     reach: ClassVar[int] = 32
-    gap: ClassVar[int] = 8
+    gap: ClassVar[int] = 4
     border: ClassVar[int] = 0
     gray: ClassVar[bool] = False
 

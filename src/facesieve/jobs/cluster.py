@@ -20,7 +20,7 @@ _FILES_A_TASK = 8
 
 def _detect_batch(detector: Detector, files: list[tuple[str, str]]) -> list[list[Result]]:
     detector.threads = 1  # the worker's own threads use its cores
-    return [list(results_of(detector, Path(path), name)) for path, name in files]
+    return [list(results_of(detector, detector, Path(path), name)) for path, name in files]
 
 
 def on_cluster(address: str, detector: Detector, files: Iterator[Path]) -> Iterator[list[Result]]:

@@ -1,7 +1,7 @@
 """Detection over files and folder trees."""
 
 import os
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from facesieve.detector import Detector
 from facesieve.errors import UsageError
 from facesieve.faces import Faces
 from facesieve.images.drawing import draw_faces
-from facesieve.images.files import decode, each_page, open_image, page_count
+from facesieve.images.files import UnknownFormatError, decode, each_page, open_image, page_count
 from facesieve.images.writing import EditablePage, write_pages
 from facesieve.jobs.inputs import Destinations, Inputs, as_paths, is_video, media_files, refuse_raw
 from facesieve.jobs.running import FILE_ERRORS, cause_of, on_cores
@@ -71,8 +71,11 @@ def detect_files(
     drawings = Destinations(paths, Path(draw)) if draw else None
     files = (path for path in (drawings.files if drawings else media_files(paths)) if str(path) not in skip)
 
-    def work(detector: Detector, path: Path) -> Iterator[Result] | list[Result]:
-        return results_of(detector, path, str(path), drawings)
+    if drawings and drawings.files and all(map(is_video, drawings.files)):
+        raise UsageError("faces are drawn on still images only")
+
+    def work(for_stills: Detector, path: Path) -> Iterable[Result]:
+        return results_of(for_stills, detector, path, str(path), drawings)
 
     if scheduler:
         from facesieve.jobs.cluster import on_cluster
@@ -81,25 +84,22 @@ def detect_files(
     elif len(paths) == 1 and not paths[0].is_dir():
         by_file = (work(detector, path) for path in files)
     else:
-        # A video's results are lazy: they are made as they are read, with all cores on its frames.
-        by_file = on_cores(lambda single, path: work(detector if is_video(path) else single, path), detector, files)
+        by_file = on_cores(work, detector, files)
     return track(chain.from_iterable(by_file), "Detecting", show=progress)
 
 
 def results_of(
-    detector: Detector, path: Path, name: str, drawings: Destinations | None = None
-) -> Iterator[Result] | list[Result]:
-    """A list for an image file, and a lazy iterator for a video."""
-
-    def guarded(make: Callable[[], Iterator[Result]]) -> Iterator[Result]:
-        try:
-            yield from make()
-        except FILE_ERRORS as error:
-            yield Result(name, error=cause_of(error))
-
-    if is_video(path):
-        return guarded(lambda: _video_results(detector, path, name))
-    return list(guarded(lambda: _image_results(detector, path, name, drawings)))
+    for_stills: Detector, for_video: Detector, path: Path, name: str, drawings: Destinations | None = None
+) -> Iterable[Result]:
+    """An image file's results at once. A video's are made as they are read, so that all cores can take its frames."""
+    results: list[Result] = []
+    try:
+        results.extend(_image_results(for_stills, path, name, drawings))
+    except FILE_ERRORS as error:
+        if isinstance(error, UnknownFormatError) and is_video(path):
+            return _video_results(for_video, path, name)
+        results.append(Result(name, error=cause_of(error)))
+    return results
 
 
 def _image_results(detector: Detector, path: Path, name: str, drawings: Destinations | None) -> Iterator[Result]:
@@ -121,8 +121,11 @@ def _image_results(detector: Detector, path: Path, name: str, drawings: Destinat
 
 
 def _video_results(detector: Detector, path: Path, name: str) -> Iterator[Result]:
-    from facesieve.video.reading import open_video
+    try:
+        from facesieve.video.reading import open_video
 
-    with open_video(path) as video:
-        for number, seen in enumerate(video.tracked_frames(detector)):
-            yield Result(name, *seen.size, seen.faces, number, round(seen.time, 6), seen.tracks)
+        with open_video(path) as video:
+            for number, seen in enumerate(video.tracked_frames(detector)):
+                yield Result(name, *seen.size, seen.faces, number, round(seen.time, 6), seen.tracks)
+    except FILE_ERRORS as error:
+        yield Result(name, error=cause_of(error))

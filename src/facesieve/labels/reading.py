@@ -1,6 +1,7 @@
 """From any label file or folder to checked labels on image files that exist."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -77,12 +78,18 @@ def _entries(path: Path) -> Iterator[tuple[Path, Entry]]:
         yield from ((file, entry) for entry in entries)
 
 
+def _plain(name: str) -> str:
+    """Windows ignores case, and macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
 class _ImageFinder:
     """Labels made on another machine name folders that are gone: ever shorter tails of the path are tried."""
 
     def __init__(self, given: Path | None) -> None:
         self._given = [given] if given else []
         self._by_stem = cache(self._list_folder)
+        self._named_as: dict[Path, tuple[str, ...]] = {}
 
     @staticmethod
     def _list_folder(folder: Path) -> dict[str, Path]:
@@ -91,9 +98,17 @@ class _ImageFinder:
             if folder.is_dir()
             else []
         )
-        return {key.lower(): each for each in files for key in (each.stem, each.name)}
+        return {_plain(key): each for each in files for key in (each.stem, each.name)}
 
     def find(self, entry: Entry, folder: Path) -> Path:
+        file = self._search(entry, folder)
+        folders = PureWindowsPath(_plain(entry.name)).parts[-2::-1]
+        earlier = self._named_as.setdefault(file, folders)
+        if any(ours != theirs for ours, theirs in zip(folders, earlier, strict=False)):
+            raise LabelError(f"{entry.where}: {entry.name!r} and an image of another folder both lead to {file}")
+        return file
+
+    def _search(self, entry: Entry, folder: Path) -> Path:
         if (plain := (self._given or [folder])[0] / entry.name).is_file():
             return plain
         beside = Path(*("images" if part == "labels" else part for part in folder.absolute().parts))  # YOLO's layout
@@ -103,7 +118,7 @@ class _ImageFinder:
             parts = PureWindowsPath(name).parts
             for start in range(bool(PureWindowsPath(name).anchor), len(parts)):
                 for root in roots:
-                    if file := self._by_stem(root.joinpath(*parts[start:-1])).get(parts[-1].lower()):
+                    if file := self._by_stem(root.joinpath(*parts[start:-1])).get(_plain(parts[-1])):
                         return file
         raise LabelError(f"{entry.where}: the image {entry.name!r} was not found; give its folder with --images")
 

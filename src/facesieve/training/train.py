@@ -151,4 +151,5 @@ def _of_a_paper(kind: str, scenes: Scenes, effort: float, seed: int) -> Model:
         counts = {name: scaled(getattr(wavelet.BUNDLED, name)) for name in ("faces", "negatives", "refining_faces")}
         return wavelet.as_model(wavelet.fit_networks(scenes, scenes, replace(wavelet.BUNDLED, **counts), seed).g)  # type: ignore[arg-type]
     search = components.fit_search(components.photographed(scenes, scaled(1323), seed).with_mirror_images(), seed)
-    return components.as_model(components.tuned(search, components.photographed(scenes, scaled(300), seed + 1)))
+    others = components.photographed(scenes, scaled(300), seed + 1)
+    return components.as_model(components.softened(components.tuned(search, others), others))

@@ -8,19 +8,26 @@ _TILE = 768  # px: a tile's features stay in cache, and tiles can go to differen
 
 
 class Canvas:
-    """The finest octave on the left, and the others stacked on its right, each starting on a block's corner."""
+    """The finest octave on the left, and the others in rows on its right, each starting on a block's corner."""
 
     def __init__(self, octaves: list[np.ndarray], block: int, gap: int, border: int) -> None:
         def padded(length: int) -> int:
             return -(-length // block) * block
 
-        corners, top = [(border, border)], border
+        column = border + padded(octaves[0].shape[1] + gap)
+        width = column + padded(octaves[1].shape[1]) if len(octaves) > 1 else column
+        height = border + padded(octaves[0].shape[0])
+        corners, left, top, next_row = [(border, border)], column, border, border
         for octave in octaves[1:]:
-            corners.append((border + padded(octaves[0].shape[1]) + gap, top))
-            top += padded(octave.shape[0]) + gap
-        widest = min(1, len(octaves) - 1)
-        width = corners[widest][0] + padded(octaves[widest].shape[1]) + border
-        height = max(top - gap, border + padded(octaves[0].shape[0])) + border
+            if left + octave.shape[1] > width:
+                left, top = column, next_row
+            corners.append((left, top))
+            left += padded(octave.shape[1] + gap)
+            next_row, height = (
+                max(next_row, top + padded(octave.shape[0] + gap)),
+                max(height, top + padded(octave.shape[0])),
+            )
+        width, height = width + border, height + border
 
         self.block = block
         self.corners = np.array(corners)

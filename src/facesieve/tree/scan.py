@@ -34,7 +34,7 @@ class BlockFeatures(Protocol):
 
     @property
     def gap(self) -> int:
-        """Room between octaves on the canvas."""
+        """Least room between octaves on the canvas."""
 
     @property
     def border(self) -> int:

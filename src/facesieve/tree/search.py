@@ -50,6 +50,11 @@ Watcher = Callable[[Node, np.ndarray, np.ndarray], None]
 """Told of each node that is evaluated, with the places that reached it and their margins."""
 
 
+def shift(places: np.ndarray, shifts: tuple[tuple[int, int], ...], width: int) -> np.ndarray:
+    """Each place moved by each shift, on a lattice `width` across."""
+    return (places[:, None] + [down * width + across for across, down in shifts]).ravel()
+
+
 def search(
     nodes: tuple[Node, ...], field: Field, blocks: np.ndarray, max_tilt: float = 180, watch: Watcher | None = None
 ) -> list[Chains]:
@@ -62,7 +67,7 @@ def search(
         index, places = pending.pop()
         node = nodes[index]
         if node.shifts != ((0, 0),):
-            places = (places[:, None] + [down * field.width + across for across, down in node.shifts]).ravel()
+            places = shift(places, node.shifts, field.width)
         vectors = field.vectors(places, node.view)
         margins = node.machine.decision(vectors)
         if watch:

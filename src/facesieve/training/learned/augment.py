@@ -16,7 +16,9 @@ def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
     noises = noise, np.repeat(noise[..., :1], 3, axis=2)
     for crop, colour, curve, dice in zip(crops, colours, curves, rng.random((count, 8)).tolist(), strict=True):
         side = len(crop)
-        if dice[0] < 0.18:
+        if dice[0] < 0.05:  # far out of focus, as people behind the subject are
+            cv2.GaussianBlur(crop, (0, 0), blur * (1 + 0.7 * dice[1]), crop)
+        elif dice[0] < 0.18:
             cv2.GaussianBlur(crop, (7, 7), 0.4 + blur * dice[1], crop)
         elif dice[0] < 0.28:
             small = round(side / (1.2 + blur * dice[1]))
@@ -74,6 +76,24 @@ def cover(crops: np.ndarray, faces: np.ndarray, share: float, rng: np.random.Gen
         else:
             paint = np.tile(rng.normal(255 * dice[7], 30, 3).clip(0, 255).astype(np.uint8), (*crops.shape[1:3], 1))
         cv2.copyTo(paint[: crops.shape[1], : crops.shape[2]], hidden[index], crops[index])
+    return hidden.view(bool)
+
+
+def stand_in_front(
+    crops: np.ndarray, faces: np.ndarray, people: int, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """As `cover`, but with the head and shoulders from one of the first `people` crops, as in a crowd."""
+    hidden, originals = np.zeros(crops.shape[:3], np.uint8), crops[:people].copy()
+    for index in np.flatnonzero(rng.random(len(crops)) < share):
+        other, zoom, angle = rng.integers(people), rng.uniform(0.95, 1.6), rng.uniform(-0.3, np.pi + 0.3)
+        size = zoom * faces[other, 2]
+        reach = np.array([0.5, 0.72]) * size + rng.uniform(0.05, 0.4) * faces[index, 2]
+        centre = faces[index, :2] + reach * (np.cos(angle), np.sin(angle))
+        cv2.ellipse(hidden[index], (tuple(centre - (0, 0.05 * size)), (size, 1.4 * size), 0), (1,), -1)
+        cv2.ellipse(hidden[index], (tuple(centre + (0, 1.2 * size)), (2.2 * size, 1.5 * size), 0), (1,), -1)
+        matrix = np.column_stack([zoom * np.eye(2), centre - zoom * faces[other, :2]])
+        moved = cv2.warpAffine(originals[other], matrix, crops.shape[1:3], borderMode=cv2.BORDER_REPLICATE)
+        cv2.copyTo(moved, hidden[index], crops[index])
     return hidden.view(bool)
 
 

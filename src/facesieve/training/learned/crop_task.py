@@ -8,7 +8,7 @@ from facesieve.components.layout import COMPONENTS, LANDMARKS, MIRRORED
 from facesieve.components.verifier import CROP_SPAN, unpack_cells
 from facesieve.geometry.poses import move, steps_between, to_frame
 from facesieve.images.pyramid import FILL
-from facesieve.training.learned.augment import cover, cut_by_border, degrade
+from facesieve.training.learned.augment import cover, cut_by_border, degrade, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import MAP_SIDE, Trunk
 from facesieve.training.learned.places import Places, draw, views
@@ -57,7 +57,7 @@ class CropTask:
 
         shown = np.tile([side / 2, side / 2, side / CROP_SPAN], (2 * count, 1))
         shown[:count] += np.column_stack([steps[:, :2], np.expm1(steps[:, 2])]) * side / CROP_SPAN
-        hidden = cover(pixels, shown, 0.22, rng)
+        hidden = stand_in_front(pixels, shown, count, 0.1, rng) | cover(pixels, shown, 0.2, rng)
         degrade(pixels, rng, blur=side / 26)
         hidden |= cut_by_border(pixels, shown, 0.07, FILL, rng)
         at = (points * side).astype(int)

@@ -115,7 +115,8 @@ def _label_missing_components(scenes: Scenes, start: Model | None) -> None:
     if start and start.verifier:
         for number in np.unique(scenes.scene):
             rows = scenes.faces_in(np.array([number]))[1]
-            seen = start.verifier.examine(scenes.pyramids[number], scenes.poses[rows], np.zeros(len(rows)))
+            looked = start.verifier.close(scenes.pyramids[number], scenes.poses[rows])
+            seen = start.verifier.findings(scenes.poses[rows], np.zeros(len(rows)), *looked)
             sure = sigmoid(seen.evidence[:, 1]) > 0.9
             known = scenes.components[rows[sure]]
             scenes.components[rows[sure]] = np.where(np.isnan(known), seen.components[sure], known)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facesieve.components.layout import MEAN_SHAPE, MIRRORED, SIZES
+from facesieve.components.layout import MIRRORED, SIZES
 from facesieve.components.windows import CELL, WINDOW, WindowSearch
 from facesieve.features.equalised import equalise
 from facesieve.geometry.poses import move, to_frame
@@ -15,7 +15,13 @@ from facesieve.models.model import Model
 from facesieve.progress import track
 from facesieve.training.heads.render import Conditions, Renderer
 from facesieve.training.scenes import Scenes
-from facesieve.training.svm.constellation import fit_constellation, with_observed_positions, with_weights
+from facesieve.training.svm.constellation import (
+    fit_constellation,
+    fit_soft_peaks,
+    with_best_pull,
+    with_observed_positions,
+    with_weights,
+)
 from facesieve.training.svm.fit import fit_linear_svm
 
 SIDE = 100
@@ -25,7 +31,7 @@ WINDOW_CORNER = np.array([21, 22])
 _NEGATIVES_A_FACE = 4
 _MOST_OVERLAP = 0.35
 _BLUR = 4.4 / CELL
-COST = 1.0
+COST = 2.0
 """Over the number of faces. A soft margin: what is peculiar to these faces, renders above all, does not carry over."""
 MILD = Conditions(yaw=22, pitch=12, roll=9, least_ambient=0.35, blur=0.8, noise=4)
 VARIED = Conditions(yaw=30, pitch=15, roll=12, least_ambient=0.2, blur=1.5, noise=10)
@@ -112,7 +118,6 @@ def fit_search(faces: Portraits, seed: int, backgrounds: np.ndarray | None = Non
         tuple(svm[:-1].reshape(size[::-1]) for svm, size in zip(svms, SIZES, strict=True)),
         np.array([svm[-1] for svm in svms]),
         fit_constellation(cells.astype(int), WINDOW // CELL, _BLUR),
-        MEAN_SHAPE,
         FACE_SIZE,
     )
 
@@ -122,6 +127,13 @@ def tuned(search: WindowSearch, faces: Portraits) -> WindowSearch:
     responses, _ = window_responses(search, faces.with_mirror_images())
     observed = with_observed_positions(search.constellation, responses, _BLUR)
     return replace(search, constellation=with_weights(observed, responses))
+
+
+def softened(search: WindowSearch, faces: Portraits) -> WindowSearch:
+    """Scored by soft peaks. The pairwise pass then only places the components, so it can be as strong as suits that."""
+    responses, points = window_responses(search, faces.with_mirror_images())
+    constellation = with_best_pull(search.constellation, responses[:200], points[:200])
+    return replace(search, constellation=constellation, soft_peaks=fit_soft_peaks(responses, 3.2 / CELL))
 
 
 def as_model(search: WindowSearch) -> Model:

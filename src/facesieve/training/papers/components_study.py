@@ -117,11 +117,13 @@ def run(data: Path, output: Path) -> Iterator[str]:
     training = components.rendered(renderer, 441, 3, components.MILD, seed=0).with_mirror_images()
     tuning = components.rendered(renderer, 200, 2, components.VARIED, seed=1)
     seen, unseen = split(read_labels(data / "train" / "backgrounds" / "labels.jsonl"), 0.5)
-    bundled = components.tuned(components.fit_search(training, seed=0), tuning)
-    model = _with_threshold(bundled, seen[::12])
+    published = components.tuned(components.fit_search(training, seed=0), tuning)
+    bundled = components.softened(published, tuning)
+    model = _with_threshold(bundled, seen[::16])
     save_model(model, output / "components.facesieve")
-
     photos = read_labels(data / "test" / "landmarks" / "truth.jsonl")
+    yield _whole_photos(model, photos, unseen)
+
     tests = {
         "synthetic": components.rendered(renderer, 250, 2, HARD, seed=2),
         "real": components.photographed(Scenes(photos), len(photos), seed=3),
@@ -129,13 +131,16 @@ def run(data: Path, output: Path) -> Iterator[str]:
     clutter = _background_squares(unseen, 816, rng)
     rival = components.fit_search(training, seed=0, backgrounds=_background_squares(seen, 3000, rng))
     variants = {
-        "bundled": bundled,
+        "paper's score": published,
         "background negatives": components.tuned(rival, tuning),
-        "no pairwise pass": replace(bundled, constellation=replace(bundled.constellation, pull=0)),
-        "unweighted": replace(bundled, constellation=replace(bundled.constellation, weights=np.ones(len(COMPONENTS)))),
-        "priors from true positions": replace(
-            bundled, constellation=replace(bundled.constellation, positions=rival.constellation.positions)
+        "no pairwise pass": replace(published, constellation=replace(published.constellation, pull=0)),
+        "unweighted": replace(
+            published, constellation=replace(published.constellation, weights=np.ones(len(COMPONENTS)))
         ),
+        "priors from true positions": replace(
+            published, constellation=replace(published.constellation, positions=rival.constellation.positions)
+        ),
+        "bundled: soft peaks": bundled,
     }
     on_clutter = {name: _best_scores(search, clutter) for name, search in variants.items()}
     curves = {
@@ -165,7 +170,7 @@ def run(data: Path, output: Path) -> Iterator[str]:
             for index, part in enumerate(COMPONENTS)
         ],
     )
-    shares, edge = (0, 0.15, 0.3, 0.45, 0.6), np.quantile(on_clutter["bundled"], 0.95)
+    shares, edge = (0, 0.15, 0.3, 0.45, 0.6), np.quantile(on_clutter["bundled: soft peaks"], 0.95)
     yield table(
         ("Recall % at 5% false positives, by share of the face covered", *(f"{share:.0%}" for share in shares)),
         [
@@ -180,14 +185,13 @@ def run(data: Path, output: Path) -> Iterator[str]:
         ],
     )
     _plot(curves, output / "components-roc.png")
-    yield _whole_photos(model, photos, unseen)
 
 
 def _plot(curves: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]], path: Path) -> None:
     panels = {
-        "Facial against background negatives": [("bundled", "synthetic"), ("background negatives", "synthetic")],
-        "With and without the pairwise pass": [("bundled", "synthetic"), ("no pairwise pass", "synthetic")],
-        "Synthetic against real faces": [("bundled", "synthetic"), ("bundled", "real")],
+        "Facial against background negatives": [("paper's score", "synthetic"), ("background negatives", "synthetic")],
+        "With and without the pairwise pass": [("paper's score", "synthetic"), ("no pairwise pass", "synthetic")],
+        "Synthetic against real faces": [("paper's score", "synthetic"), ("paper's score", "real")],
     }
     figure = Figure(figsize=(12, 3.8), layout="constrained")
     for axes, (title, keys) in zip(figure.subplots(1, 3), panels.items(), strict=True):

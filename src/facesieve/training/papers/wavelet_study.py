@@ -151,21 +151,29 @@ def run(data: Path, output: Path) -> Iterator[str]:
     names = "olivetti", "all-age", "wider", "cuhk-aflw", "helen-lfpw", "backgrounds"
     sets = {name: read_labels(data / "train" / name / "labels.jsonl") for name in names}
     (wider, held_wider), (backgrounds, held_backgrounds) = split(sets["wider"]), split(sets["backgrounds"])
-    held_back = Scenes(held_wider + held_backgrounds)
+    held_back = Scenes(held_wider[::2] + held_backgrounds[::2])
     cmu, fddb = (read_labels(data / "test" / name / "truth.jsonl") for name in ("cmu", "fddb"))
     many_faces = sets["olivetti"] + sets["all-age"] + wider + sets["cuhk-aflw"] + sets["helen-lfpw"]
-    for name, recipe, faces, background in (
-        ("wavelet", wavelet.BUNDLED, many_faces, backgrounds + wider[::3]),
-        ("wavelet-as-published", wavelet.PUBLISHED, sets["olivetti"], backgrounds),
-    ):
-        networks = wavelet.fit_networks(Scenes(faces), Scenes(background), recipe, seed=0)
-        model = calibrate(wavelet.as_model(networks.g), held_back, FALSE_ALARMS["wavelet"], refit=name == "wavelet")
-        model = replace(model, recipe={"kind": "wavelet", "seed": 0, "face_images": len(faces), **vars(recipe)})
+
+    def study(name: str, model: Model, networks: wavelet.Networks, images: list[LabelledImage]) -> Iterator[str]:
         save_model(model, output / f"{name}.facesieve")
-        first, blocks = _table_1(model, networks, cmu)
-        yield from (f"## {name}, on CMU+MIT", first, _f_against_g(model, networks, cmu, blocks))
-        curve = evaluate_detector(name, Detector(model, threshold=0, threads=1), fddb).curve
-        yield table(
-            ("False alarms an image", "Recall % on FDDB"), [(rate, curve.recall_at(rate)) for rate in (0.1, _RATE)]
+        first, blocks = _table_1(model, networks, images)
+        yield from (
+            f"## {name}, on {len(images)} images of CMU+MIT",
+            first,
+            _f_against_g(model, networks, images, blocks),
         )
         yield from _reductions(networks)
+
+    networks = wavelet.fit_networks(Scenes(many_faces), Scenes(backgrounds + wider[::3]), wavelet.BUNDLED, seed=0)
+    model = calibrate(wavelet.as_model(networks.g), held_back, FALSE_ALARMS["wavelet"])
+    model = replace(
+        model, recipe={"kind": "wavelet", "seed": 0, "face_images": len(many_faces), **vars(wavelet.BUNDLED)}
+    )
+    yield from study("wavelet", model, networks, cmu)
+    curve = evaluate_detector("wavelet", Detector(model, threshold=0, threads=1), fddb).curve
+    yield table(("False alarms an image", "Recall % on FDDB"), [(rate, curve.recall_at(rate)) for rate in (0.1, _RATE)])
+
+    # This one rejects so little that it takes seconds an image, so it is measured on every third.
+    networks = wavelet.fit_networks(Scenes(sets["olivetti"]), Scenes(backgrounds), wavelet.PUBLISHED, seed=0)
+    yield from study("wavelet-as-published", wavelet.as_model(networks.g), networks, cmu[::3])

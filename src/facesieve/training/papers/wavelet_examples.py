@@ -1,0 +1,137 @@
+"""The paper's pose cells, and the faces and background that each is trained on."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from facesieve.components.layout import LANDMARKS
+from facesieve.features.wavelet import View, WaveletFeatures, WaveletField
+from facesieve.geometry.poses import as_complex, to_frame
+from facesieve.images.pyramid import Pyramid
+from facesieve.training.scenes import Scenes
+from facesieve.tree.canvas import Canvas
+from facesieve.tree.machine import KernelMachine
+from facesieve.tree.search import shift
+
+DEPTH = 5
+_PATCH = 96
+
+
+class Cell(NamedTuple):
+    """Poses: the side of the square that holds the point between the eyes, tilts in degrees, and eye distances."""
+
+    level: int
+    parent: int
+    side: int
+    tilts: tuple[float, float] = (-20, 20)
+    distances: tuple[float, float] = (10, 20)
+
+    @property
+    def shifts(self) -> tuple[tuple[int, int], ...]:
+        half = self.side // 2
+        return tuple((x, y) for y in (-half, half) for x in (-half, half)) if 1 <= self.level <= 3 else ((0, 0),)
+
+
+_TILTS, _DISTANCES = ((-20, 0), (0, 20)), ((10, 14.14), (14.14, 20))
+CELLS = (
+    *(Cell(level, level - 1, 16 >> level) for level in range(4)),
+    *(Cell(4, 3, 2, tilts) for tilts in _TILTS),
+    *(Cell(5, 4 + half, 2, tilts, distances) for half, tilts in enumerate(_TILTS) for distances in _DISTANCES),
+)
+"""Three splits of position, one of tilt and one of scale: 256 leaf cells, but only ten classifiers."""
+
+
+class FaceSynthesiser:
+    """Faces at random poses of a cell, pasted on background."""
+
+    def __init__(self, scenes: Scenes, backdrops: list[np.ndarray]) -> None:
+        left, right, nose = (as_complex(scenes.components_or_typical()[:, index]) for index in LANDMARKS[:3])
+        self.middles, self.axes = (left + right) / 2, right - left
+        turned = np.abs(((nose - self.middles) / (self.axes + 1e-9)).real)
+        self.usable = np.flatnonzero((scenes.face_weights() > 0) & (turned < 0.25) & (np.abs(self.axes) >= 8))
+        self.scenes, self.backdrops = scenes, backdrops
+        frames = np.column_stack([self.middles.real, self.middles.imag, np.abs(self.axes), np.angle(self.axes)])[
+            self.usable
+        ]
+        self.box_drop = float(np.median(to_frame(frames, scenes.poses[self.usable, None, :2])[..., 1]))
+        self.box_size = float(np.median(scenes.poses[self.usable, 2] / frames[:, 2]))
+        self._grays: dict[int, Pyramid] = {}
+
+    def vectors(self, cell: Cell, view: View, count: int, rng: np.random.Generator, test: bool = False) -> np.ndarray:
+        """Test faces come from the last tenth of the faces, which holds other people."""
+        held = max(len(self.usable) // 10, 1)
+        faces = rng.choice(self.usable[-held:] if test else self.usable[: -held or None], count)
+        return np.concatenate(
+            [self._vectors(cell, view, faces[start : start + 200], rng) for start in range(0, count, 200)]
+        )
+
+    def _vectors(self, cell: Cell, view: View, faces: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        count = len(faces)
+        mirrored = rng.random(count) < 0.5
+        tilts = np.radians(rng.uniform(*cell.tilts, count)) * np.where(mirrored, -1, 1)
+        axes = self.axes[faces] / (
+            np.exp(rng.uniform(np.log(cell.distances[0]), np.log(cell.distances[1]), count)) * np.exp(1j * tilts)
+        )
+        centres = self.middles[faces] - axes * as_complex(rng.uniform(-0.5, 0.5, (count, 2)) * cell.side)
+        patches = np.empty((count, _PATCH, _PATCH), np.uint8)
+        for patch, face, centre, axis, mirror in zip(patches, faces, centres, axes, mirrored, strict=True):
+            backdrop = self.backdrops[rng.integers(len(self.backdrops))]
+            top, left = (rng.integers(length - _PATCH) for length in backdrop.shape)
+            patch[:] = backdrop[top : top + _PATCH, left : left + _PATCH]
+            self._gray(self.scenes.scene[face]).cut(
+                patch, centre.real, centre.imag, abs(axis), np.angle(axis), cv2.BORDER_TRANSPARENT
+            )
+            if mirror:
+                cv2.flip(patch, 1, patch)
+        # A cell's centre is the lower right corner of the pixel that is its place.
+        places = (np.arange(count) * _PATCH + _PATCH // 2 - 1) * _PATCH + _PATCH // 2 - 1
+        return WaveletField(patches.reshape(-1, _PATCH), (view,)).vectors(places, 0)
+
+    def _gray(self, scene: int) -> Pyramid:
+        if scene not in self._grays:
+            self._grays[scene] = Pyramid(cv2.cvtColor(self.scenes.pyramids[scene].levels[0], cv2.COLOR_RGB2GRAY))
+        return self._grays[scene]
+
+
+class Background:
+    """Complete scenes with their faces painted out. Places come as one array for each scene's canvas."""
+
+    def __init__(self, scenes: Scenes, most_pixels: float, rng: np.random.Generator) -> None:
+        self.canvases, shape = [], WaveletFeatures(())
+        order = rng.permutation(np.flatnonzero(scenes.complete & (scenes.extents.min(1) >= 16)))
+        for number in order[: np.searchsorted(scenes.extents[order].prod(1).cumsum(), most_pixels) + 1]:
+            gray = cv2.cvtColor(scenes.pyramids[number].levels[0], cv2.COLOR_RGB2GRAY)
+            for left, top, right, bottom in scenes.images[number].boxes.clip(min=0).astype(int):
+                gray[top:bottom, left:right] = cv2.mean(gray[top : bottom + 1, left : right + 1])[0]
+            self.canvases.append(Canvas(Pyramid(gray).octaves(1, 16), shape.block, shape.gap, shape.border))
+
+    def backdrops(self) -> list[np.ndarray]:
+        """Pictures to paste faces on."""
+        large = [each.pixels[32:-32, 32:-32] for each in self.canvases if min(each.pixels.shape) > 64 + _PATCH]
+        return large or [each.pixels for each in self.canvases]
+
+    def blocks(self) -> list[np.ndarray]:
+        return [
+            (np.argwhere(each.octave_of >= 0) * each.block + (each.block - 1) // 2) @ (each.pixels.shape[1], 1)
+            for each in self.canvases
+        ]
+
+    def shifted(self, places: list[np.ndarray], cell: Cell) -> list[np.ndarray]:
+        """The places of `cell` under those of its parent."""
+        return [
+            shift(at, cell.shifts, canvas.pixels.shape[1]) for canvas, at in zip(self.canvases, places, strict=True)
+        ]
+
+    def _vectors(self, places: list[np.ndarray], view: View) -> Iterator[np.ndarray]:
+        for canvas, at in zip(self.canvases, places, strict=True):
+            yield WaveletField(canvas.pixels, (view,)).vectors(at, 0)
+
+    def sample(self, places: list[np.ndarray], view: View, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Features at about `most` of the places."""
+        share = most / max(sum(map(len, places)), 1)
+        return np.concatenate(list(self._vectors([at[rng.random(len(at)) < share] for at in places], view)))
+
+    def passing(self, places: list[np.ndarray], view: View, machine: KernelMachine) -> list[np.ndarray]:
+        return [at[machine.decision(rows) >= 0] for at, rows in zip(places, self._vectors(places, view), strict=True)]
