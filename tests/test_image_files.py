@@ -26,7 +26,7 @@ def save_turned(photo, path, orientation):
 
 
 def blurred(path):
-    (outcome,) = facesieve.blur_files(path, path.parent / "out")
+    (outcome,) = facesieve.blur_files(path, path.parent / "out", threshold=0.5)  # the face alone
     assert outcome.error is None and outcome.faces
     return outcome.outputs[0]
 

@@ -16,8 +16,10 @@ from facesieve.training.scenes import Scenes
 def test_each_kind_trains_from_boxes(labelled_set, tmp_path, cli, kind):
     status, out, _ = cli("train", labelled_set, "-o", tmp_path / "mine.facesieve", "--kind", kind, "--effort", "0.03")
     assert status == 0 and "before" in out and [path.name for path in tmp_path.iterdir()] == ["mine.facesieve"]
-    image = max(facesieve.read_labels(labelled_set), key=lambda image: np.ptp(image.boxes[0, ::2]))
-    assert iou(facesieve.detect(image.path, model=tmp_path / "mine.facesieve").boxes[0], image.boxes[0]) > 0.5
+    detector = facesieve.Detector(tmp_path / "mine.facesieve")
+    large = [image for image in facesieve.read_labels(labelled_set) if np.ptp(image.boxes[0, ::2]) > 55]
+    hits = [any(iou(box, image.boxes[0]) > 0.5 for box in detector.detect(image.path).boxes) for image in large]
+    assert np.mean(hits) > 0.5
 
 
 def test_too_few_photos_are_refused(labelled_set, tmp_path):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from facesieve.components.constellation import Constellation
@@ -23,8 +24,7 @@ SAME_CANDIDATE = 0.4
 EVIDENCE = ("screen", "verdict", "constellation", "response")
 _NOTHING = Findings.without_components(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, len(EVIDENCE))))
 _BATCH = 48
-_HOPELESS, _SURE = -3.0, 2.5  # logits of the close look
-_FAR = 0.15  # of the face's size
+_HOPELESS, _SURE = -2.5, 2.5  # logits of the close look
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,12 @@ class Look:
     network: Network
     side: int
 
-    def __call__(self, pyramid: Pyramid, poses: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, pyramid: Pyramid, poses: np.ndarray, mirrored: bool = False) -> list[np.ndarray]:
         """(n, 6) verdicts (a logit, a step to a better pose, the log of the face's aspect), then any further maps."""
-        verdicts, *maps = self.network(pyramid.crops(poses, self.side, CROP_SPAN))
+        crops = pyramid.crops(poses, self.side, CROP_SPAN)
+        if mirrored:
+            crops = cv2.flip(crops.reshape(-1, self.side, 3), 1).reshape(crops.shape)
+        verdicts, *maps = self.network(crops)
         return [verdicts.reshape(-1, 6).astype(np.float64), *maps]
 
 
@@ -72,19 +75,19 @@ class LearnedVerifier:
         return Candidates(poses[kept], logits[kept])
 
     def _confirm(self, pyramid: Pyramid, poses: np.ndarray, screen_logits: np.ndarray) -> Findings:
-        """The close look; then another, from the better pose, where the first was unsure or had to move far."""
+        """The close look; and where it is unsure, the mean with another, in a mirror and from the better pose."""
         verdicts, packed = self.close(pyramid, poses)
         possible = verdicts[:, 0] > _HOPELESS
         if not possible.all():
             poses, screen_logits, verdicts, packed = (
                 each[possible] for each in (poses, screen_logits, verdicts, packed)
             )
-        again = ((verdicts[:, 0] < _SURE) | (np.abs(verdicts[:, 1:4]).max(1, initial=0) > _FAR)).nonzero()[0]
-        if len(again):
-            poses, first_logits = poses.copy(), verdicts[again, 0]
-            poses[again] = move(poses[again], verdicts[again, 1:5])
-            verdicts[again], packed[again] = self.close(pyramid, poses[again])
-            verdicts[again, 0] = (verdicts[again, 0] + first_logits) / 2
+        unsure = (verdicts[:, 0] < _SURE).nonzero()[0]
+        if len(unsure):
+            first = verdicts[unsure]
+            second = self.close(pyramid, move(poses[unsure], first[:, 1:5]), mirrored=True)[0]
+            verdicts[unsure, 0] = (first[:, 0] + second[:, 0]) / 2
+            verdicts[unsure, 1:4] += second[:, 1:4] * (-0.5, 0.5, 0.5)
         return self.findings(poses, screen_logits, verdicts, packed)
 
     def findings(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from facesieve.components.constellation import Constellation
+from facesieve.components.soft_peaks import SoftPeaks
 from facesieve.components.verifier import LearnedVerifier, Look
 from facesieve.components.windows import WindowSearch
 from facesieve.errors import ModelError
@@ -33,7 +34,7 @@ _PARTS = {
     part.__name__: part
     for part in (
         *(Model, TreeSearch, Node, KernelMachine, LearnedFeatures, WaveletFeatures),
-        *(Network, LearnedVerifier, Look, Constellation, WindowSearch),
+        *(Network, LearnedVerifier, Look, Constellation, WindowSearch, SoftPeaks),
     )
 }
 

@@ -13,7 +13,7 @@ from facesieve.progress import track
 from facesieve.threads import core_count, mapper_for, serial_libraries
 from facesieve.training.scenes import Scenes
 
-FALSE_ALARMS = {"default": 0.3, "wavelet": 2.0, "components": 2.0}
+FALSE_ALARMS = {"default": 0.15, "wavelet": 2.0, "components": 2.0}
 """For each kind of model: the most false alarms a megapixel of held-back photos, at the threshold 0.5."""
 
 
@@ -45,6 +45,8 @@ def calibrate(model: Model, scenes: Scenes, false_per_megapixel: float, refit: b
         basis = np.eye(evidence.shape[1]) if refit else weights[:-1, None]
         fitted = LogisticRegression(max_iter=1000).fit(evidence @ basis, right)
         weights = np.append(basis @ fitted.coef_[0], fitted.intercept_)
+    else:  # too few of one kind to fit anything: just let the faces through
+        weights[-1] += max(1 - np.quantile(evidence[right] @ weights[:-1] + weights[-1], 0.05), 0)
     wrong = -np.sort(-(evidence[~right] @ weights[:-1] + weights[-1]))
     allowed = int(false_per_megapixel * scenes.extents[scenes.complete].prod(1).sum() / 1e6)
     if allowed < len(wrong):

@@ -1,6 +1,6 @@
 """The Gaussian kernel machine at every node of the tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +16,18 @@ class KernelMachine:
     weights: np.ndarray
     offset: float
     gamma: float
+    unit: float | np.ndarray = 1.0
+    """What `vectors` count in, for each dimension, if they are stored as integers."""
 
     @cached_property
     def _expansion(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        vectors = self.vectors.astype(np.float32)
+        vectors = self.vectors.astype(np.float32) * self.unit
         return 2 * self.gamma * vectors, self.gamma * (vectors**2).sum(1)[:, None], self.weights.astype(np.float32)
+
+    def in_8_bits(self) -> "KernelMachine":
+        """Nearly the same machine, in a quarter of the bytes."""
+        step = np.abs(self.vectors).max(0).clip(min=1e-9) / 127
+        return replace(self, vectors=np.rint(self.vectors / step).astype(np.int8), unit=self.unit * step)
 
     def kernel(self, rows: np.ndarray) -> np.ndarray:
         """(vectors, n) kernel values for (n, d) rows. The long axis is last, where NumPy's loops are fast."""

@@ -90,7 +90,7 @@ def stand_in_front(
         reach = np.array([0.5, 0.72]) * size + rng.uniform(0.05, 0.4) * faces[index, 2]
         centre = faces[index, :2] + reach * (np.cos(angle), np.sin(angle))
         cv2.ellipse(hidden[index], (tuple(centre - (0, 0.05 * size)), (size, 1.4 * size), 0), (1,), -1)
-        cv2.ellipse(hidden[index], (tuple(centre + (0, 1.2 * size)), (2.2 * size, 1.5 * size), 0), (1,), -1)
+        cv2.ellipse(hidden[index], ((centre[0], centre[1] + 1.2 * size), (2.2 * size, 1.5 * size), 0), (1,), -1)
         matrix = np.column_stack([zoom * np.eye(2), centre - zoom * faces[other, :2]])
         moved = cv2.warpAffine(originals[other], matrix, crops.shape[1:3], borderMode=cv2.BORDER_REPLICATE)
         cv2.copyTo(moved, hidden[index], crops[index])

@@ -38,14 +38,18 @@ class Round:
     tree_batches: int = 400
 
 
-FROM_SCRATCH = (Round(10_000, 9_000, 9_000, 4e-3),)
+FROM_SCRATCH = (
+    Round(10_000, 9_000, 9_000, 4e-3),
+    Round(0, 0, 36_000, 2e-3),
+    Round(80_000, 36_000, 36_000, 2e-3, min_faces=(15, 21, 26, 33), tree_batches=600),
+)
 ADAPTING = (Round(2_200, 1_600, 1_300, 2.5e-3, min_faces=(13, 17, 22, 26, 31), tree_batches=200),)
 
 MINING_PASS_RATE = 0.012
-PASS_RATE = 0.012
+PASS_RATE = 0.008
 """Share of background blocks that a quadrant of the tree passes: the trade between recall and time."""
-LEAST_SCREEN_LOGIT = -2.0
-_MOST_HARD_NEGATIVES = 200_000
+LEAST_SCREEN_LOGIT = -1.3
+_MOST_HARD_NEGATIVES = 250_000
 
 
 class Trainer:

@@ -39,6 +39,8 @@ class Recipe:
     lost: tuple[float, ...] | None = None
     """By level: the share of unseen faces that a node may reject. None is the bias sigma3."""
     background_pixels: float = 3e6
+    relight: bool = False
+    """Vary the faces' light and focus too, and not only their pose."""
 
 
 PUBLISHED = Recipe()
@@ -46,11 +48,12 @@ BUNDLED = Recipe(
     views=((2, 12, 4, 4), (2, 10, 5, 0), (1, 16, 5, 0), (1, 16, 5, 3), (1, 16, 5, 3), (1, 18, 5, 3)),
     faces=2000,
     negatives=3000,
-    gamma=1.2,
-    most_vectors=(128, 96, 128, 160, 320, 10**6),
+    gamma=1.5,
+    most_vectors=(128, 128, 160, 256, 400, 10**6),
     refining_faces=30000,
-    lost=(0.055, 0.008, 0.008, 0.008, 0.01, 0.02),
-    background_pixels=120e6,
+    lost=(0.03, 0.012, 0.012, 0.025, 0.035, 0.03),
+    background_pixels=100e6,
+    relight=True,
 )
 
 
@@ -87,7 +90,7 @@ def fit_networks(faces: Scenes, backgrounds: Scenes, recipe: Recipe, seed: int) 
     """Train top down: each node's negatives are the background that its ancestors in the g-network let through."""
     rng = np.random.default_rng(seed)
     background = Background(backgrounds, recipe.background_pixels, rng)
-    synthesiser = FaceSynthesiser(faces, background.backdrops())
+    synthesiser = FaceSynthesiser(faces, background.backdrops(), recipe.relight)
     passed = {-1: background.blocks()}
     f_nodes, g_nodes, examples = [], [], []
     for index, cell in enumerate(CELLS):
@@ -105,7 +108,7 @@ def fit_networks(faces: Scenes, backgrounds: Scenes, recipe: Recipe, seed: int) 
         count = min(count, recipe.most_vectors[cell.level]) if recipe.most_vectors else count
         reduced = reduce(full, count, np.concatenate([positives, negatives]))
         if recipe.refining_faces and cell.level < DEPTH:
-            reduced = refine(reduced, synthesiser.vectors(cell, view, recipe.refining_faces, rng), pool, 2000, 5e-5)
+            reduced = refine(reduced, synthesiser.vectors(cell, view, recipe.refining_faces, rng), pool, 2000, 1e-5)
         if recipe.lost:
             full, reduced = (conserving(each, test_faces, recipe.lost[cell.level]) for each in (full, reduced))
         elif cell.level < DEPTH:
@@ -139,4 +142,5 @@ def _mean_pose(cell: Cell, faces: FaceSynthesiser) -> np.ndarray:
 
 def as_model(search: TreeSearch) -> Model:
     """Ranked by the best margin and the number of chains alike, until `calibrate` weighs them."""
-    return Model(search, None, np.array([2.0, 1.0, -3.0]), min_face=25, max_tilt=20, detail=25)
+    nodes = tuple(node if node.children else replace(node, machine=node.machine.in_8_bits()) for node in search.nodes)
+    return Model(replace(search, nodes=nodes), None, np.array([2.0, 1.0, -3.0]), min_face=25, max_tilt=20, detail=25)

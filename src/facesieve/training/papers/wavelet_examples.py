@@ -46,12 +46,12 @@ CELLS = (
 class FaceSynthesiser:
     """Faces at random poses of a cell, pasted on background."""
 
-    def __init__(self, scenes: Scenes, backdrops: list[np.ndarray]) -> None:
+    def __init__(self, scenes: Scenes, backdrops: list[np.ndarray], relight: bool) -> None:
         left, right, nose = (as_complex(scenes.components_or_typical()[:, index]) for index in LANDMARKS[:3])
         self.middles, self.axes = (left + right) / 2, right - left
         turned = np.abs(((nose - self.middles) / (self.axes + 1e-9)).real)
         self.usable = np.flatnonzero((scenes.face_weights() > 0) & (turned < 0.25) & (np.abs(self.axes) >= 8))
-        self.scenes, self.backdrops = scenes, backdrops
+        self.scenes, self.backdrops, self.relight = scenes, backdrops, relight
         frames = np.column_stack([self.middles.real, self.middles.imag, np.abs(self.axes), np.angle(self.axes)])[
             self.usable
         ]
@@ -60,14 +60,14 @@ class FaceSynthesiser:
         self._grays: dict[int, Pyramid] = {}
 
     def vectors(self, cell: Cell, view: View, count: int, rng: np.random.Generator, test: bool = False) -> np.ndarray:
-        """Test faces come from the last tenth of the faces, which holds other people."""
+        """Test faces come from the last tenth of the faces, which holds other people, and are not relit."""
         held = max(len(self.usable) // 10, 1)
         faces = rng.choice(self.usable[-held:] if test else self.usable[: -held or None], count)
         return np.concatenate(
-            [self._vectors(cell, view, faces[start : start + 200], rng) for start in range(0, count, 200)]
+            [self._vectors(cell, view, faces[start : start + 200], rng, test) for start in range(0, count, 200)]
         )
 
-    def _vectors(self, cell: Cell, view: View, faces: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _vectors(self, cell: Cell, view: View, faces: np.ndarray, rng: np.random.Generator, test: bool) -> np.ndarray:
         count = len(faces)
         mirrored = rng.random(count) < 0.5
         tilts = np.radians(rng.uniform(*cell.tilts, count)) * np.where(mirrored, -1, 1)
@@ -85,6 +85,8 @@ class FaceSynthesiser:
             )
             if mirror:
                 cv2.flip(patch, 1, patch)
+            if self.relight and not test:
+                _relight(patch, rng)
         # A cell's centre is the lower right corner of the pixel that is its place.
         places = (np.arange(count) * _PATCH + _PATCH // 2 - 1) * _PATCH + _PATCH // 2 - 1
         return WaveletField(patches.reshape(-1, _PATCH), (view,)).vectors(places, 0)
@@ -93,6 +95,19 @@ class FaceSynthesiser:
         if scene not in self._grays:
             self._grays[scene] = Pyramid(cv2.cvtColor(self.scenes.pyramids[scene].levels[0], cv2.COLOR_RGB2GRAY))
         return self._grays[scene]
+
+
+def _relight(patch: np.ndarray, rng: np.random.Generator) -> None:
+    """In place: light from one side, another exposure, and a loss of focus, each some of the time."""
+    values, dice = patch.astype(np.float32) / 255, rng.random(3)
+    if dice[0] < 0.3:
+        across = np.arange(_PATCH, dtype=np.float32) - _PATCH / 2 - rng.normal(0, 3)
+        values *= 1 + np.float32(rng.uniform(-0.6, 0.6)) * np.tanh(across / np.float32(rng.uniform(3, 12)))
+    if dice[1] < 0.5:
+        values = values ** np.float32(rng.lognormal(0.1, 0.4)) * np.float32(rng.uniform(0.5, 1.1))
+    if dice[2] < 0.3:
+        values = cv2.GaussianBlur(values, (0, 0), rng.uniform(0.6, 1.5))
+    patch[:] = 255 * values.clip(0, 1)
 
 
 class Background:

@@ -148,12 +148,14 @@ def _reductions(networks: wavelet.Networks) -> Iterator[str]:
 
 def run(data: Path, output: Path) -> Iterator[str]:
     """Write both models into `output`, and yield the report in Markdown."""
-    names = "olivetti", "all-age", "wider", "cuhk-aflw", "helen-lfpw", "backgrounds"
+    names = "olivetti", "wider", "cuhk-aflw", "helen-lfpw", "backgrounds"
     sets = {name: read_labels(data / "train" / name / "labels.jsonl") for name in names}
     (wider, held_wider), (backgrounds, held_backgrounds) = split(sets["wider"]), split(sets["backgrounds"])
     held_back = Scenes(held_wider[::2] + held_backgrounds[::2])
     cmu, fddb = (read_labels(data / "test" / name / "truth.jsonl") for name in ("cmu", "fddb"))
-    many_faces = sets["olivetti"] + sets["all-age"] + wider + sets["cuhk-aflw"] + sets["helen-lfpw"]
+    many_faces = (
+        sets["olivetti"] + wider + sets["cuhk-aflw"][::2] + sets["helen-lfpw"]
+    )  # the last, clear ones set the biases
 
     def study(name: str, model: Model, networks: wavelet.Networks, images: list[LabelledImage]) -> Iterator[str]:
         save_model(model, output / f"{name}.facesieve")
@@ -165,7 +167,7 @@ def run(data: Path, output: Path) -> Iterator[str]:
         )
         yield from _reductions(networks)
 
-    networks = wavelet.fit_networks(Scenes(many_faces), Scenes(backgrounds + wider[::3]), wavelet.BUNDLED, seed=0)
+    networks = wavelet.fit_networks(Scenes(many_faces), Scenes(backgrounds + wider[::2]), wavelet.BUNDLED, seed=0)
     model = calibrate(wavelet.as_model(networks.g), held_back, FALSE_ALARMS["wavelet"])
     model = replace(
         model, recipe={"kind": "wavelet", "seed": 0, "face_images": len(many_faces), **vars(wavelet.BUNDLED)}
