@@ -144,6 +144,10 @@ def main(data, peers, plot=None):
             measure(lambda rgb: main_two["facesieve"](rgb[..., ::-1]), sets["FDDB"]).curve.recall_at(0.1),
         ),
     ]
+    cautious = ours(threshold=0.1, min_face=12, max_tilt=180)
+    covers = sum(len(cautious(rgb).scores) for _, rgb in backgrounds)
+    rows.append(("FDDB recall at blur's defaults", measure(cautious, sets["FDDB"]).curve.recall_at(np.inf)))
+    rows.append(("blur's covers a megapixel of those backgrounds", covers / megapixels))
     show("Defaults", ("Measure", "Value"), rows)
     if plot:
         trade_off(sets, peers, plot)

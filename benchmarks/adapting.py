@@ -62,19 +62,23 @@ def altered(truths, change):
 def dlib_detector(images):
     import dlib
 
-    def squares(truth):  # it refuses boxes of unlike shapes, and those much smaller than its window
-        poses = poses_of(truth.boxes[~truth.ignored], np.zeros((~truth.ignored).sum()))
-        return [dlib.rectangle(*box) for box in boxes_of(poses[poses[:, 2] >= 48], 1).astype(int).tolist()]
-
+    # It refuses boxes of unlike shapes or far under its window's size, and cannot ignore any: those are painted out.
+    pictures, squares = [], []
+    for truth, pixels in images:
+        usable = ~truth.ignored & (areas_of(truth.boxes) >= 48**2)
+        if usable.any():
+            pictures.append(pixels.copy())
+            for left, top, right, bottom in truth.boxes[~usable].clip(min=0).astype(int):
+                pictures[-1][top:bottom, left:right] = 128
+            boxes = boxes_of(poses_of(truth.boxes[usable], np.zeros(usable.sum())), 1)
+            squares.append([dlib.rectangle(*box) for box in boxes.astype(int).tolist()])
     options = dlib.simple_object_detector_training_options()
-    options.add_left_right_image_flips, options.C, options.num_threads = True, 5, 2
-    options.detection_window_size, options.upsample_limit = 48 * 48, 0
-    trained = dlib.train_simple_object_detector(
-        [pixels for _, pixels in images], [squares(truth) for truth, _ in images], options
-    )
+    options.add_left_right_image_flips, options.C, options.num_threads = True, 50, 2
+    options.detection_window_size, options.upsample_limit = 64 * 64, 1
+    trained = dlib.train_simple_object_detector(pictures, squares, options)
 
     def find(pixels):
-        found, scores, _ = dlib.simple_object_detector.run_multiple([trained], pixels, 1, -0.7)
+        found, scores, _ = dlib.simple_object_detector.run_multiple([trained], pixels, 1, -0.9)
         boxes = np.reshape([(each.left(), each.top(), each.right(), each.bottom()) for each in found], (-1, 4))
         return Detections(boxes.astype(float), np.array(scores), np.full((len(boxes), 5, 2), np.nan))
 

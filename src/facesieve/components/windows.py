@@ -20,8 +20,8 @@ from facesieve.threads import Mapper
 WINDOW = 58
 CELL = 2
 """Responses are taken at every second pixel; the priors are blurred over five."""
-SCALE_STEP = 2**0.2
-_NEIGHBOURS = (-1, 1)
+SCALE_STEP = 2**0.125
+_NEIGHBOURS = (-2, -1, 1, 2)
 _MOST_TILT = 0.35  # radians; more can only come from a misplaced component
 _UNCONFIRMED = 0.3  # what a score loses for want of a next scale
 _MARGIN = 12  # px by which windows may hang over the edge of the image

@@ -25,7 +25,11 @@ def cautious_detector(**options: Any) -> Detector:
     """A missed face is a leak: unless told otherwise, take weak faces, small ones, and every tilt."""
     model = options.pop("model", "default")
     model = model if isinstance(model, Model) else load_model(model)
-    defaults: dict[str, Any] = {"threshold": THRESHOLD, "min_face": model.search.smallest_face, "max_tilt": 180}
+    defaults: dict[str, Any] = {
+        "threshold": THRESHOLD,
+        "min_face": min(model.search.smallest_face, model.min_face),
+        "max_tilt": 180,
+    }
     return Detector(model, **defaults | {name: value for name, value in options.items() if value is not None})
 
 

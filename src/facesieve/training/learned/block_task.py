@@ -6,7 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from facesieve.geometry.poses import move, steps_between, wrap
 from facesieve.images.pyramid import FILL
-from facesieve.training.learned.augment import cover, cut_by_border, degrade
+from facesieve.training.learned.augment import cover, cut_by_border, degrade, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import BLOCK, FACE_SIZES, QUADRANTS, Trunk
 from facesieve.training.learned.places import Places, draw, views
@@ -62,10 +62,13 @@ class BlockTask:
         pixels = views(scenes, numbers, frames, PATCH, mirrored, rng)
         offsets[mirrored, 0] *= -1
         shown = np.column_stack([offsets + PATCH / 2, sizes])
+        centres = np.s_[:, BLOCK // 2 :: BLOCK, BLOCK // 2 :: BLOCK]
+        crowded = stand_in_front(pixels, shown, count, 0.12, rng)[centres]
         cover(pixels, shown, 0.1, rng)
         degrade(pixels, rng, blur=0.8)
-        blanked = cut_by_border(pixels, shown, 0.08, FILL, rng)[:, BLOCK // 2 :: BLOCK, BLOCK // 2 :: BLOCK]
+        blanked = cut_by_border(pixels, shown, 0.08, FILL, rng)[centres]
         labels = self._labels(numbers, frames, mirrored)
+        labels["kinds"][crowded[..., None] & (labels["kinds"] == 0)] = -1  # the face in front has no label
         labels["kinds"][blanked], labels["trust"][blanked] = -1, 0
         labels["typical"] = np.broadcast_to((order >= len(faces) + len(mined))[:, None, None], (count, CELLS, CELLS))
         return {name: mosaic(values) for name, values in ({"pixels": pixels} | labels).items()}

@@ -40,10 +40,10 @@ class Round:
 
 FROM_SCRATCH = (
     Round(10_000, 9_000, 9_000, 4e-3),
-    Round(0, 0, 36_000, 2e-3),
     Round(80_000, 36_000, 36_000, 2e-3, min_faces=(15, 21, 26, 33), tree_batches=600),
+    Round(22_000, 0, 0, 7e-4, tree_batches=600),
 )
-ADAPTING = (Round(2_200, 1_600, 1_300, 2.5e-3, min_faces=(13, 17, 22, 26, 31), tree_batches=200),)
+ADAPTING = (Round(2_800, 2_200, 1_800, 2.5e-3, min_faces=(13, 17, 22, 26, 31), tree_batches=200),)
 
 MINING_PASS_RATE = 0.012
 PASS_RATE = 0.008

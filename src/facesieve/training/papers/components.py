@@ -31,9 +31,9 @@ WINDOW_CORNER = np.array([21, 22])
 _NEGATIVES_A_FACE = 4
 _MOST_OVERLAP = 0.35
 _BLUR = 4.4 / CELL
-COST = 2.0
+COST = 1.0
 """Over the number of faces. A soft margin: what is peculiar to these faces, renders above all, does not carry over."""
-MILD = Conditions(yaw=22, pitch=12, roll=9, least_ambient=0.35, blur=0.8, noise=4)
+MILD = Conditions(yaw=14, pitch=9, roll=6, least_ambient=0.4, blur=0.5, noise=3)
 VARIED = Conditions(yaw=30, pitch=15, roll=12, least_ambient=0.2, blur=1.5, noise=10)
 """The SVMs learn from the first; priors and weights are measured on the second."""
 

@@ -106,7 +106,7 @@ def _relight(patch: np.ndarray, rng: np.random.Generator) -> None:
     if dice[1] < 0.5:
         values = values ** np.float32(rng.lognormal(0.1, 0.4)) * np.float32(rng.uniform(0.5, 1.1))
     if dice[2] < 0.3:
-        values = cv2.GaussianBlur(values, (0, 0), rng.uniform(0.6, 1.5))
+        cv2.GaussianBlur(values, (0, 0), rng.uniform(0.6, 1.5), values)
     patch[:] = 255 * values.clip(0, 1)
 
 
