@@ -25,10 +25,18 @@ _LANDMARK = np.isin(np.arange(len(COMPONENTS)), LANDMARKS)
 class CropTask:
     """Batches of faces at slightly wrong poses, then as many mined negatives, the harder ones more often."""
 
-    def __init__(self, scenes: Scenes, negatives: Places, side: int, jitter: tuple[float, ...], faces: int) -> None:
+    def __init__(
+        self,
+        scenes: Scenes,
+        negatives: Places,
+        side: int,
+        jitter: tuple[float, ...],
+        faces: int,
+        face_weights: np.ndarray | None = None,
+    ) -> None:
         self.scenes, self.negatives, self.side, self.jitter, self.faces = scenes, negatives, side, jitter, faces
         self.priorities = negatives.weights.astype(np.float64)
-        self._faces = np.cumsum(scenes.face_weights())
+        self._faces = np.cumsum(scenes.face_weights() if face_weights is None else face_weights)
         self._negatives, self._batches_seen = np.zeros(0), 0
         self._last: tuple[np.ndarray, np.ndarray] | None = None
 
