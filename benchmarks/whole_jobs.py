@@ -16,6 +16,8 @@ from harness import YUNET_CV, mosaic, show, test_set
 from PIL import Image
 
 FACESIEVE = sys.executable, "-m", "facesieve"
+# Like facesieve's, and without stretching 1080 rows to 1088.
+DEFACE_ENCODING = '{"codec": "libx264", "macro_block_size": 1, "output_params": ["-crf", "18", "-preset", "veryfast"]}'
 YUNET_SCRIPT = """
 import json, sys, cv2
 model, shrink, *files = sys.argv[1:]
@@ -78,7 +80,7 @@ def judge_clip(source, result, boxes):
             errors.append(
                 np.median(((before - after) ** 2 * away).reshape(18, 60, 32, 60).mean((1, 3))[away[30::60, 30::60]])
             )
-    return f"{clear} of {total}", 10 * np.log10(255**2 / np.mean(errors))
+    return f"{clear} of {total}", 10 * np.log10(255**2 / float(np.mean(errors)))
 
 
 def main(data, peers, deface=None):
@@ -139,7 +141,7 @@ def main(data, peers, deface=None):
 
         if deface:
             write_clip(clip := work / "clip.mp4", panorama, 90)
-            commands = {"facesieve": (*FACESIEVE, "blur"), "deface": (deface,)}
+            commands = {"facesieve": (*FACESIEVE, "blur"), "deface": (deface, "--ffmpeg-config", DEFACE_ENCODING)}
             rows = [
                 (
                     tool,

@@ -1,6 +1,7 @@
 """The octave pyramid, and upright crops cut from it."""
 
 import math
+import threading
 
 import cv2
 import numpy as np
@@ -23,6 +24,7 @@ class Pyramid:
     """An 8-bit image and its repeated halvings."""
 
     def __init__(self, pixels: np.ndarray) -> None:
+        self._cutting = threading.Lock()
         self.levels = [pixels]
         while min(self.levels[-1].shape[:2]) >= 16:
             self.levels.append(halve(self.levels[-1]))
@@ -48,8 +50,10 @@ class Pyramid:
     def crops(self, poses: np.ndarray, side: int, span: float) -> np.ndarray:
         """(n, side, side[, 3]) upright views of the poses, each `span` times its pose's size across."""
         crops = np.empty((len(poses), side, side, *self.levels[0].shape[2:]), np.uint8)
-        for crop, (x, y, size, tilt) in zip(crops, poses.tolist(), strict=True):
-            self.cut(crop, x, y, size * span / side, tilt)
+        # Each cut lets go of the interpreter for microseconds: two threads at it would mostly wake each other.
+        with self._cutting:
+            for crop, (x, y, size, tilt) in zip(crops, poses.tolist(), strict=True):
+                self.cut(crop, x, y, size * span / side, tilt)
         return crops
 
     def cut(

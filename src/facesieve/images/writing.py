@@ -69,7 +69,7 @@ class EditablePage:
                 upright = upright.convert(
                     "RGBA" if upright.has_transparency_data else "L" if upright.mode == "1" else "RGB"
                 )
-        return cls(np.array(upright), upright.mode, kept)
+        return cls(rgb_of(upright) if upright.mode == "RGB" else np.array(upright), upright.mode, kept)
 
     def rgb(self) -> np.ndarray:
         """What the detector sees."""
@@ -78,7 +78,7 @@ class EditablePage:
     def image(self) -> Image.Image:
         if self.mode == "deep":
             return Image.fromarray(self.rgb())
-        return Image.frombytes(self.mode, self.samples.shape[1::-1], self.samples.tobytes())
+        return Image.frombytes(self.mode, self.samples.shape[1::-1], np.ascontiguousarray(self.samples).data.cast("B"))  # type: ignore[arg-type]
 
 
 def suffix_for(source: Image.Image) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from facesieve.detector import Detector, ImageLike
-from facesieve.images.files import each_page, open_image, read_page
+from facesieve.images.files import each_page, open_image, page_count, read_page
 from facesieve.images.formats import FORMATS
 from facesieve.images.hiding import Hider, Region, heads_of
 from facesieve.images.writing import EditablePage, suffix_for, write_pages
@@ -69,8 +69,11 @@ def blur_files(
     def on_still(detector: Detector, path: Path) -> Outcome:
         pages, count = [], 0
         with open_image(path) as image:
+            suffix, alone = suffix_for(image), page_count(image) == 1
             for each in each_page(image):
                 page = EditablePage.of(each)
+                if alone:
+                    image.close()  # frees Pillow's copy of the pixels; its header stays readable
                 heads = heads_of(detector.detect(page.rgb()))
                 before = page.samples.copy() if image.format == "GIF" else None
                 hider.hide(page.samples, heads)
@@ -78,7 +81,6 @@ def blur_files(
                     _keep_palette(page.samples, before)
                 pages.append(page)
                 count += len(heads)
-            suffix = suffix_for(image)
             target = destinations.of(path, "" if FORMATS.get(path.suffix.lower()) == FORMATS[suffix] else suffix)
             write_pages(pages, target, image)
         return Outcome(path, [target], count)

@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,11 @@ class Framing:
         if not 0 <= self.margin <= 10:
             raise UsageError(f"margin is a share of the face and must be from 0 to 10, not {self.margin}")
 
-    def portraits(self, detector: Detector, image: Image.Image | np.ndarray, bgr: bool = False) -> list[np.ndarray]:
+    def portraits(self, detector: Detector, image: Image.Image | np.ndarray, bgr: bool = False) -> Iterator[np.ndarray]:
         page = read_page(image, bgr=bgr)
         faces = detector.detect_page(page)
         if not faces:
-            return []
+            return
         if self.largest:
             faces = faces[int(areas_of(faces.boxes).argmax())]
         pixels, profile = page.pixels, None if isinstance(image, np.ndarray) else image.info.get("icc_profile")
@@ -52,8 +53,9 @@ class Framing:
             alpha = np.asarray(as_displayed(image).convert("RGBA"))[..., 3:] / np.float32(255)
             pixels = (pixels * alpha + 255.5 * (1 - alpha)).astype(np.uint8)  # on white
         pyramid = Pyramid(pixels)
-        cut = [self._cut(pyramid, pose) for pose in poses_of(faces.boxes, np.radians(faces.tilts) * self.level)]
-        return [_in_srgb(Image.fromarray(each), profile) for each in cut] if profile else cut
+        for pose in poses_of(faces.boxes, np.radians(faces.tilts) * self.level):
+            portrait = self._cut(pyramid, pose)
+            yield _in_srgb(Image.fromarray(portrait), profile) if profile else portrait
 
     def _cut(self, pyramid: Pyramid, pose: np.ndarray) -> np.ndarray:
         _, _, face, tilt = pose
@@ -102,10 +104,10 @@ def crop(
     """
     framing, detector = Framing(size, aspect, margin, largest, level), Detector(**options)
     if isinstance(image, np.ndarray | Image.Image):
-        portraits = framing.portraits(detector, image, bgr)
+        portraits = list(framing.portraits(detector, image, bgr))
     else:
         with open_image(image) as opened:
-            portraits = framing.portraits(detector, opened)
+            portraits = list(framing.portraits(detector, opened))
     return [each[..., ::-1].copy() for each in portraits] if bgr else portraits
 
 
