@@ -28,7 +28,9 @@ def test_kernel_machine_agrees_with_scikit_learn(problem):
     svm = SVC(C=3, gamma=0.2).fit(np.r_[faces, background], np.repeat([1, -1], [300, 400]))
     rows = np.random.default_rng(1).normal(size=(3000, 6)).astype("f4")
     np.testing.assert_allclose(machine.decision(rows), svm.decision_function(rows), atol=5e-3)
-    assert np.std(machine.in_8_bits().decision(rows) - machine.decision(rows)) < 0.05
+    small = machine.in_8_bits()
+    assert (np.abs(small.vectors * small.unit - machine.vectors) <= 0.501 * small.unit).all()
+    assert np.corrcoef(small.decision(rows), machine.decision(rows))[0, 1] > 0.99
 
 
 def test_reduction_improves_with_its_budget(problem):
