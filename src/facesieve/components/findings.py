@@ -23,6 +23,10 @@ class Findings(NamedTuple):
         return cls(poses, boxes, evidence, np.full((*shape, 2), np.nan), np.full(shape, np.nan))
 
     @classmethod
+    def none(cls, kinds_of_evidence: int) -> "Findings":
+        return cls.without_components(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, kinds_of_evidence)))
+
+    @classmethod
     def join(cls, parts: "list[Findings]") -> "Findings":
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 

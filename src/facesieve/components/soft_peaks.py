@@ -7,6 +7,8 @@ import numpy as np
 
 FLOOR = 0.1
 """What a component in the wrong place still counts for."""
+TO_PAPERS_RANGE = np.float32(np.log(0.5) / np.log(FLOOR))
+"""Takes the log of a prior that starts at `FLOOR` to that of one that starts at 1/2."""
 
 
 @dataclass(frozen=True)
@@ -33,4 +35,4 @@ class SoftPeaks:
             placed = cv2.filter2D(mass, -1, self.priors[..., index], anchor=(0, 0))[inside]
             overall = cv2.boxFilter(mass, -1, (side, side), anchor=(0, 0), normalize=False)[inside]
             total += weight * np.log(FLOOR + (1 - FLOOR) * (placed / overall).astype(np.float32).clip(0, 1))
-        return total * np.float32(np.log(0.5) / np.log(FLOOR))  # the range of the paper's score
+        return total * TO_PAPERS_RANGE

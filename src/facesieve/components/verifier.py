@@ -22,7 +22,7 @@ SAME_CANDIDATE = 0.4
 """Candidates that overlap by more than this get one look between them."""
 
 EVIDENCE = ("screen", "verdict", "constellation", "response")
-_NOTHING = Findings.without_components(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, len(EVIDENCE))))
+_NOTHING = Findings.none(len(EVIDENCE))
 _BATCH = 48
 _HOPELESS, _SURE = -2.5, 2.5  # logits of the close look
 

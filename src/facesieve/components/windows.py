@@ -103,7 +103,7 @@ class WindowSearch:
             scales.append(scale)
             scale /= SCALE_STEP
         levels: list[Windows] = list(mapper(lambda scale: self._scan_scale(pyramid, scale), scales))
-        found = [Findings.without_components(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, 1)))]
+        found = [Findings.none(1)]
         for index, (scale, windows) in enumerate(zip(scales, levels, strict=True)):
             centres = (windows.corners * CELL + WINDOW / 2 - _MARGIN) / scale
             scores = [windows.scores]

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from facesieve.components.constellation import Constellation, peaks_of
-from facesieve.components.soft_peaks import FLOOR, SoftPeaks
+from facesieve.components.soft_peaks import FLOOR, TO_PAPERS_RANGE, SoftPeaks
 
 
 def _log_histogram(cells: np.ndarray, side: int, blur: float, floor: float) -> np.ndarray:
@@ -33,7 +33,7 @@ def with_observed_positions(constellation: Constellation, responses: np.ndarray,
     """Position priors from where the SVMs really peak on faces, which for an eye is often the other eye."""
     cells = np.stack(np.divmod(peaks_of(responses), constellation.side)[::-1], axis=-1)
     # A lower floor, then the paper's range again: this flattens the top, and forgives a peak that is slightly off.
-    positions = _log_histogram(cells, constellation.side, blur, FLOOR) * np.float32(np.log(0.5) / np.log(FLOOR))
+    positions = _log_histogram(cells, constellation.side, blur, FLOOR) * TO_PAPERS_RANGE
     return replace(constellation, positions=positions)
 
 
