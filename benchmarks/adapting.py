@@ -39,17 +39,18 @@ KINDS = {
     "inverted": lambda rgb: 255 - gray(rgb),
     "edges": edges,
     "noise": lambda rgb: rgb + RNG.normal(0, 50, (*rgb.shape[:2], 1)),
+    "dithered": lambda rgb: 255.0 * np.array(Image.fromarray(rgb).convert("1")),
 }
 
 
-def altered(truths, change):
-    """Boxes only, as a user would have them. Faces under 24 px are ignored."""
+def altered(truths, change, smallest):
+    """Boxes only, as a user would have them. Faces under `smallest` px are ignored."""
     return [
         (
             LabelledImage(
                 truth.path,
                 [
-                    LabelledFace(face.box, bool(face.ignore or areas_of(np.array(face.box)) < 24**2))
+                    LabelledFace(face.box, bool(face.ignore or areas_of(np.array(face.box)) < smallest**2))
                     for face in truth.faces
                 ],
             ),
@@ -89,7 +90,7 @@ def main(data, *kinds):
     seen, unseen = split(facesieve.read_labels(Path(data) / "train" / "wider" / "labels.jsonl"))
     rows = []
     for kind in kinds or KINDS:
-        training, test = altered(seen[::8][:200], KINDS[kind]), altered(unseen, KINDS[kind])
+        training, test = altered(seen[::8][:200], KINDS[kind], 0), altered(unseen, KINDS[kind], 24)
         with tempfile.TemporaryDirectory() as name, open(labels := Path(name) / "labels.jsonl", "w") as file:
             for number, (truth, pixels) in enumerate(training):
                 Image.fromarray(pixels).save(Path(name) / f"{number}.png", compress_level=1)

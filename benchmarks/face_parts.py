@@ -1,15 +1,16 @@
-"""Landmark error, visibility under covers, and recall by skin tone.
+"""Landmark error, visibility under covers, and recall by skin tone and age.
 
 python benchmarks/face_parts.py DATA
 """
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
 import skimage.data
-from harness import held_out, measure, ours, show, test_set
+from harness import held_out, measure, ours, show, test_set, with_pixels
 from sklearn.metrics import roc_auc_score
 
 import facesieve
@@ -50,7 +51,7 @@ def found_at_30_px(rgb, box):
     return overlaps(DETECTOR.detect(Pyramid(rgb).scaled(scale)).boxes, scale * box[None]).max(initial=0) > 0.4
 
 
-def skin_tones(data):
+def groups_of_people(data):
     rng, renderer = np.random.default_rng(0), Renderer(Path(data) / "heads" / "ict_facekit.npz")
     clear, rows = Conditions(yaw=25, pitch=12, roll=10, least_ambient=0.35, blur=0.5, noise=3), []
     for group in range(5):
@@ -72,6 +73,12 @@ def skin_tones(data):
     }
     for name, part in (dict(reversed(groups.items())) | {"darkest twentieth": order[: len(order) // 20]}).items():
         rows.append((f"photos, {name}", str(len(part)), 100 * hits[part].mean()))
+    portraits = with_pixels(facesieve.read_labels(Path(data) / "ages" / "truth.jsonl"))
+    hits = np.array([found_at_30_px(rgb, truth.boxes[0]) for truth, rgb in portraits])
+    ages = np.array([int(truth.path.stem[-2:]) for truth, _ in portraits])
+    for low, high in pairwise((2, 6, 13, 20, 40, 60, 81)):
+        group = (ages >= low) & (ages < high)
+        rows.append((f"photos, aged {low} to {high - 1}", str(group.sum()), 100 * hits[group].mean()))
     show("Portraits with a 30 px face, found at default settings", ("Group", "Faces", "Found %"), rows)
 
 
@@ -86,7 +93,7 @@ def main(data):
         ("visibility, AUC of clear against covered", visibility(images)),
     ]
     show("Components on 300-W", ("Measure", "Value"), rows)
-    skin_tones(data)
+    groups_of_people(data)
 
 
 if __name__ == "__main__":

@@ -38,8 +38,11 @@ def variants(data):
     yield "leaves give their cell's mean pose", with_nodes(lambda node: replace(node, refinement=None))
     yield "no pairwise pass", with_constellation(pull=0)
     yield "components unweighted", with_constellation(weights=np.ones(14))
-    yield "position priors out of the score", replace(model, calibration=model.calibration * (1, 1, 0, 1, 1))
-    yield "priors and component SVMs out of the score", replace(model, calibration=model.calibration * (1, 1, 0, 0, 1))
+    yield "position priors out of the score", replace(model, calibration=model.calibration * (1, 1, 1, 0, 1, 1))
+    yield (
+        "priors and component SVMs out of the score",
+        replace(model, calibration=model.calibration * (1, 1, 1, 0, 0, 1)),
+    )
 
     images = [
         image

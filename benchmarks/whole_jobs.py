@@ -3,6 +3,7 @@
 python benchmarks/whole_jobs.py DATA YUNET_FOLDER [DEFACE_PROGRAM]
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import cv2
 import numpy as np
 from harness import YUNET_CV, mosaic, show, test_set
 from PIL import Image
+
+import facesieve
 
 FACESIEVE = sys.executable, "-m", "facesieve"
 # Like facesieve's, and without stretching 1080 rows to 1088.
@@ -46,6 +49,18 @@ def copies(source, folder, count):
     for number in range(count):
         os.link(source[number % len(source)], folder / f"{number:06}.jpg")
     return folder
+
+
+def write_labels(path, truths):
+    lines = (
+        {
+            "image": str(truth.path.absolute()),
+            "faces": [{"box": face.box, "ignore": face.ignore} for face in truth.faces],
+        }
+        for truth in truths
+    )
+    path.write_text("\n".join(map(json.dumps, lines)))
+    return path
 
 
 def write_clip(path, rgb, frames):
@@ -130,6 +145,13 @@ def main(data, peers, deface=None):
         jobs |= {
             f"blur, {n} frames of 1080p": ("blur", work / f"{n}.mp4", "-o", work / f"out{n}.mp4") for n in (45, 450)
         }
+        for count in (57, 570):
+            labels = write_labels(work / f"{count}.jsonl", [truth for truth, _ in scenes[:count]])
+            jobs[f"evaluate, {count} photos"] = "evaluate", labels, "--report", work / "report.html"
+        training = facesieve.read_labels(Path(data) / "train" / "wider" / "labels.jsonl")
+        for count in (100, 1000):
+            labels = write_labels(work / f"{count}.jsonl", training[:count])
+            jobs[f"train --effort 0.1, {count} photos"] = "train", labels, "--effort", 0.1, "-o", work / "my.facesieve"
         results = {
             job: run(*FACESIEVE, *arguments) for job, arguments in sorted(jobs.items(), key=lambda item: item[1][0])
         }

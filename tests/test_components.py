@@ -6,6 +6,7 @@ import pytest
 
 from facesieve.components.constellation import peaks_of
 from facesieve.components.layout import MEAN_SHAPE
+from facesieve.components.template import Template, pooled
 from facesieve.components.windows import window_peaks
 from facesieve.features.equalised import equalise
 from facesieve.models.file import load_model
@@ -47,6 +48,16 @@ def test_sliding_peaks_equal_plain_maxima():
     for y, x in rng.integers(50, size=(20, 2)):
         window = responses[y : y + SIDE, x : x + SIDE].reshape(-1, 14)
         np.testing.assert_array_equal(window[found[y, x], np.arange(14)], window.max(0))
+
+
+def test_template_scores_equal_a_plain_sum_over_each_window():
+    rng = np.random.default_rng(0)
+    template = Template(rng.normal(size=14).astype("f4"), rng.normal(size=(7, 7, 14)).astype("f4"), 0.5)
+    responses = rng.normal(size=(45, 52, 14)).astype("f4")
+    scores, maps = template.scores(responses, SIDE), pooled(responses, template.floors)
+    for y, x in rng.integers(scores.shape, size=(20, 2)):
+        window = maps[y : y + SIDE, x : x + SIDE]
+        assert scores[y, x] == pytest.approx((window[2::4, 2::4] * template.weights).sum() + 0.5, abs=1e-2)
 
 
 def test_priors_have_the_papers_ranges(constellation):

@@ -148,7 +148,12 @@ def test_detection_loads_no_training_library_and_no_telemetry():
 
 def test_weights_cannot_saturate_without_vnni():
     model = load_model("default")
-    for network in (model.search.features.network, model.verifier.screen.network, model.verifier.close.network):
+    for network in (
+        model.search.features.network,
+        model.verifier.screen.network,
+        model.verifier.close.network,
+        model.verifier.parts.network,
+    ):
         constants = map(onnx.numpy_helper.to_array, onnx.load_from_string(network.graph.tobytes()).graph.initializer)
         assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in constants if each.dtype == np.int8) < 2**15
 

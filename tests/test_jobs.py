@@ -145,3 +145,10 @@ def test_cluster_gives_the_same_results_when_a_worker_dies(tmp_path, photo):
                 os.kill(cluster.workers[0].pid, 9)
             found.append(result.to_dict())
     assert found == expected
+
+
+def test_a_portrait_that_runs_off_the_photo_continues_its_edge(photo):
+    framed = photo[40:220, 150:310].copy()
+    framed[:3] = framed[-3:] = framed[:, :3] = framed[:, -3:] = (200, 0, 0)
+    portrait = facesieve.crop(framed, size=100, margin=1.5)[0]
+    assert (np.abs(portrait[[0, 0, -1, -1], [0, -1, 0, -1]].astype(int) - (200, 0, 0)) < 30).all()

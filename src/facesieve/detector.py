@@ -84,7 +84,9 @@ class Detector:
             )
         with serial_libraries:
             mapper = mapper_for(self.threads or core_count())
-            findings = self.model.examine(Pyramid(page.pixels), self.min_face / page.shrink, self.max_tilt, mapper)
+            findings = self.model.examine(
+                Pyramid(page.pixels, mapper), self.min_face / page.shrink, self.max_tilt, mapper
+            )
             faces, _ = self.model.decide(findings, self.threshold, page.width / page.shrink, page.height / page.shrink)
         return faces if page.shrink == 1 else faces.scaled(page.shrink)
 

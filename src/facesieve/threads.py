@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
@@ -24,10 +25,33 @@ def mapper_for(threads: int) -> Mapper:
     def threaded(function: Callable[[Any], Any], items: list[Any]) -> Iterable[Any]:
         if len(items) < 2:
             return map(function, items)
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(function, items))
+        results = [None] * len(items)
+        waiting: deque[Any] = deque([*enumerate(items), *[None] * threads])  # a None stops one thread
+
+        def work() -> None:
+            try:
+                for index, item in iter(waiting.popleft, None):
+                    results[index] = function(item)
+            except BaseException:
+                waiting.extendleft([None] * threads)  # the others stop too
+                raise
+
+        with ThreadPoolExecutor(threads - 1) as pool:
+            helpers = [pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+            work()  # on this thread too: a new one starts late, with cold caches
+        for helper in helpers:
+            helper.result()
+        return results
 
     return map if threads == 1 else threaded
+
+
+def even_parts(count: int, most: int) -> list[slice]:
+    """Equal parts of up to `most` items: one, or an even number, so that two threads finish together."""
+    if count <= most:
+        return [slice(0, count)]
+    parts = 2 * -(-count // (2 * most))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 class _SerialLibraries:

@@ -1,8 +1,8 @@
-"""Verification of the tree's candidates on upright crops: a quick screen, then components on learned features."""
+"""Verification of the tree's candidates on upright crops: a quick screen, a close look, then the components."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-import cv2
 import numpy as np
 
 from facesieve.components.constellation import Constellation
@@ -12,19 +12,19 @@ from facesieve.features.network import Network
 from facesieve.geometry.merge import merge_poses
 from facesieve.geometry.poses import boxes_of, move, tilts_of, to_image
 from facesieve.images.pyramid import Pyramid
-from facesieve.threads import Mapper
+from facesieve.threads import Mapper, even_parts
 from facesieve.tree.scan import Candidates
-
-CROP_SPAN = 1.7
-"""Width of a crop over the size of its face: hair and shoulders help with blurred and covered faces."""
 
 SAME_CANDIDATE = 0.4
 """Candidates that overlap by more than this get one look between them."""
+_SAME_SCREENED = 0.4
 
-EVIDENCE = ("screen", "verdict", "constellation", "response")
+EVIDENCE = ("screen", "close", "parts", "constellation", "response")
 _NOTHING = Findings.none(len(EVIDENCE))
-_BATCH = 48
-_HOPELESS, _SURE = -2.5, 2.5  # logits of the close look
+_SCREENED_AT_ONCE, _CONFIRMED_AT_ONCE = 80, 28
+_SURE = 4.5  # a screen's logit that needs no close look
+_HOPELESS = -2.5  # a close look's logit that ends the matter
+_LAST_STEP = 0.7  # of the last step to a better pose: stopping short averages two looks
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,12 @@ class Look:
 
     network: Network
     side: int
+    span: float
+    """Width of a crop over the size of its face."""
 
-    def __call__(self, pyramid: Pyramid, poses: np.ndarray, mirrored: bool = False) -> list[np.ndarray]:
+    def __call__(self, pyramid: Pyramid, poses: np.ndarray) -> list[np.ndarray]:
         """(n, 6) verdicts (a logit, a step to a better pose, the log of the face's aspect), then any further maps."""
-        crops = pyramid.crops(poses, self.side, CROP_SPAN)
-        if mirrored:
-            crops = cv2.flip(crops.reshape(-1, self.side, 3), 1).reshape(crops.shape)
-        verdicts, *maps = self.network(crops)
+        verdicts, *maps = self.network(pyramid.crops(poses, self.side, self.span))
         return [verdicts.reshape(-1, 6).astype(np.float64), *maps]
 
 
@@ -50,17 +49,29 @@ class LearnedVerifier:
     screen: Look
     least_screen_logit: float
     close: Look
+    parts: Look
     svms: np.ndarray
     """(features + 1, 14): a linear SVM for each component, its offset last."""
     readouts: np.ndarray
     """(14, features + 1, 3): from the features at a component's peak, its x and y in the cell and its visibility."""
+    reshaping: np.ndarray
+    """(29, 28): a linear map, its offset last, by which each component's place is corrected from all the others."""
     constellation: Constellation
+
+    @cached_property
+    def _cell_centres(self) -> np.ndarray:
+        side = self.constellation.side
+        return np.indices((side, side)).T.reshape(-1, 2) + (0.5 - side / 2)
+
+    @cached_property
+    def _mean_svm(self) -> np.ndarray:
+        return self.svms[:-1].T.ravel() / len(COMPONENTS)
 
     def verify(self, pyramid: Pyramid, candidates: Candidates, mapper: Mapper = map) -> Findings:
         poses, logits = self.screened(pyramid, candidates, mapper)
         if not len(poses):
             return _NOTHING
-        batches = _batches(len(poses))
+        batches = even_parts(len(poses), _CONFIRMED_AT_ONCE)
         return Findings.join(list(mapper(lambda part: self._confirm(pyramid, poses[part], logits[part]), batches)))
 
     def screened(self, pyramid: Pyramid, candidates: Candidates, mapper: Mapper = map) -> Candidates:
@@ -68,48 +79,48 @@ class LearnedVerifier:
         poses = candidates.poses[merge_poses(*candidates, SAME_CANDIDATE)]
         if not len(poses):
             return candidates
-        verdicts = np.concatenate(list(mapper(lambda part: self.screen(pyramid, poses[part])[0], _batches(len(poses)))))
-        passed = verdicts[:, 0] >= self.least_screen_logit
-        poses, logits = move(poses[passed], verdicts[passed, 1:5]), verdicts[passed, 0]
-        kept = merge_poses(poses, logits, SAME_CANDIDATE)
-        return Candidates(poses[kept], logits[kept])
+        batches = even_parts(len(poses), _SCREENED_AT_ONCE)
+        verdicts = np.concatenate(list(mapper(lambda part: self.screen(pyramid, poses[part])[0], batches)))
+        poses, logits = move(poses, verdicts[:, 1:5]), verdicts[:, 0]
+        kept = (logits >= self.least_screen_logit).nonzero()[0]
+        kept = kept[merge_poses(poses.take(kept, axis=0), logits[kept], _SAME_SCREENED)]
+        return Candidates(poses.take(kept, axis=0), logits[kept])
 
     def _confirm(self, pyramid: Pyramid, poses: np.ndarray, screen_logits: np.ndarray) -> Findings:
-        """The close look; and where it is unsure, the mean with another, in a mirror and from the better pose."""
-        verdicts, packed = self.close(pyramid, poses)
-        possible = verdicts[:, 0] > _HOPELESS
-        if not possible.all():
-            poses, screen_logits, verdicts, packed = (
-                each[possible] for each in (poses, screen_logits, verdicts, packed)
-            )
-        unsure = (verdicts[:, 0] < _SURE).nonzero()[0]
+        """The close look where the screen is unsure, then the components of whatever may still be a face."""
+        evidence = screen_logits[:, None].repeat(len(EVIDENCE), 1)
+        unsure = (screen_logits < _SURE).nonzero()[0]
         if len(unsure):
-            first = verdicts[unsure]
-            second = self.close(pyramid, move(poses[unsure], first[:, 1:5]), mirrored=True)[0]
-            verdicts[unsure, 0] = (first[:, 0] + second[:, 0]) / 2
-            verdicts[unsure, 1:4] += second[:, 1:4] * (-0.5, 0.5, 0.5)
-        return self.findings(poses, screen_logits, verdicts, packed)
+            verdicts = self.close(pyramid, poses[unsure])[0]
+            poses = poses.copy()
+            poses[unsure], evidence[unsure, 1] = move(poses[unsure], verdicts[:, 1:5]), verdicts[:, 0]
+            possible = evidence[:, 1] > _HOPELESS
+            poses, evidence = poses[possible], evidence[possible]
+        return self.findings(pyramid, poses, evidence) if len(poses) else _NOTHING
 
-    def findings(
-        self, poses: np.ndarray, screen_logits: np.ndarray, verdicts: np.ndarray, packed: np.ndarray
-    ) -> Findings:
-        """Components and evidence from what the close look saw at each pose."""
-        if not len(poses):
-            return _NOTHING
-        cells, side = unpack_cells(packed), self.constellation.side
-        peaks = self.constellation.locate(self.responses(cells))
-        features = cells.reshape(len(poses), side * side, -1)[np.arange(len(poses))[:, None], peaks]
-        read = (features[:, :, None] @ self.readouts[:, :-1])[:, :, 0] + self.readouts[:, -1]
-        read[..., 0] += peaks % side
-        read[..., 1] += peaks // side
-        components = to_image(poses, (read[..., :2] + (0.5 - side / 2)) * (CROP_SPAN / side))
-
-        evidence = np.empty((len(poses), len(EVIDENCE)))
-        evidence[:, 0], evidence[:, 1], evidence[:, 2] = screen_logits, verdicts[:, 0], self.constellation.score(peaks)
-        evidence[:, 3] = features.reshape(len(poses), -1) @ self.svms[:-1].T.ravel() / len(COMPONENTS)
-        poses = move(poses, verdicts[:, 1:5])
+    def findings(self, pyramid: Pyramid, poses: np.ndarray, evidence: np.ndarray) -> Findings:
+        """The components at each pose. Fills in `evidence` from its "parts" column on."""
+        verdicts, packed = self.parts(pyramid, poses)
+        places, visibility, evidence[:, 3], evidence[:, 4] = self.read(unpack_cells(packed))
+        components, evidence[:, 2] = to_image(poses, places * self.parts.span), verdicts[:, 0]
+        poses = move(poses, _LAST_STEP * verdicts[:, 1:5])
         poses[:, 3] = tilts_of(components[:, LANDMARKS])
-        return Findings(poses, boxes_of(poses, np.exp(verdicts[:, 5])), evidence, components, sigmoid(read[..., 2]))
+        return Findings(poses, boxes_of(poses, np.exp(verdicts[:, 5])), evidence, components, visibility)
+
+    def read(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The components' places (in crops, from its centre) and visibility, their prior, and their mean response."""
+        count, side = cells.shape[:2]
+        peaks = self.constellation.locate(self.responses(cells))
+        features = cells.reshape(-1, cells.shape[3]).take(peaks + np.arange(count)[:, None] * side**2, axis=0)
+        read = (features[:, :, None] @ self.readouts[:, :-1])[:, :, 0] + self.readouts[:, -1]
+        places = (read[..., :2] + self._cell_centres.take(peaks, axis=0)).reshape(count, -1) / side
+        places = (places @ self.reshaping[:-1] + self.reshaping[-1]).reshape(count, -1, 2)
+        return (
+            places,
+            sigmoid(read[..., 2]),
+            self.constellation.score(peaks),
+            features.reshape(count, -1) @ self._mean_svm,
+        )
 
     def responses(self, cells: np.ndarray) -> np.ndarray:
         """(n, side, side, 14) outputs of the component SVMs."""
@@ -120,7 +131,3 @@ def unpack_cells(packed: np.ndarray) -> np.ndarray:
     """(n, s, s, 4 f) as (n, 2 s, 2 s, f): the network describes 2x2 cells at each position. Takes tensors too."""
     count, side = packed.shape[:2]
     return packed.reshape(count, side, side, 2, 2, -1).swapaxes(2, 3).reshape(count, 2 * side, 2 * side, -1)
-
-
-def _batches(count: int) -> list[slice]:
-    return [slice(start, start + _BATCH) for start in range(0, count, _BATCH)]

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from facesieve.components.constellation import Constellation
 from facesieve.components.findings import Findings, sigmoid
 from facesieve.components.layout import LANDMARKS
-from facesieve.components.soft_peaks import SoftPeaks
+from facesieve.components.template import Template
 from facesieve.geometry.merge import merge
 from facesieve.geometry.poses import boxes_of, tilts_of
 from facesieve.images.pyramid import Pyramid
@@ -20,10 +20,10 @@ from facesieve.threads import Mapper
 WINDOW = 58
 CELL = 2
 """Responses are taken at every second pixel; the priors are blurred over five."""
-SCALE_STEP = 2**0.125
-_NEIGHBOURS = (-2, -1, 1, 2)
+SCALE_STEP = 2**0.25
+_NEIGHBOURS = (-1, 1)
 _MOST_TILT = 0.35  # radians; more can only come from a misplaced component
-_UNCONFIRMED = 0.3  # what a score loses for want of a next scale
+_UNCONFIRMED = 0.8  # what a score loses for want of a next scale
 _MARGIN = 12  # px by which windows may hang over the edge of the image
 _BAND = 256  # rows of windows at once, which bounds the memory
 
@@ -51,7 +51,7 @@ class WindowSearch:
     constellation: Constellation
     face_size: float
     """Of a face that fits the window."""
-    soft_peaks: SoftPeaks | None = None
+    template: Template | None = None
     """If set, it scores the windows, and the constellation only places the components."""
 
     shortlist: ClassVar[float] = 0.004
@@ -76,8 +76,8 @@ class WindowSearch:
     def best_windows(self, responses: np.ndarray) -> Windows:
         """Score every window, then give the most promising ones the pairwise pass."""
         side = self.constellation.side
-        if self.soft_peaks:
-            first = self.soft_peaks.scores(responses, self.constellation.weights)
+        if self.template:
+            first = self.template.scores(responses, side)
         else:
             first = self.constellation.score(window_peaks(responses, side)).astype(np.float32)
         # One window for each constellation: its neighbours hold the same peaks, less well centred.
@@ -89,7 +89,7 @@ class WindowSearch:
         peaks = np.concatenate([self.constellation.locate(windows[rows[part], columns[part]]) for part in parts])
         y, x = rows[:, None] + peaks // side, columns[:, None] + peaks % side
         strengths = responses[y, x, np.arange(peaks.shape[1])]
-        scores = first[rows, columns] if self.soft_peaks else self.constellation.score(peaks)
+        scores = first[rows, columns] if self.template else self.constellation.score(peaks)
         return Windows(np.column_stack([columns, rows]), scores, np.stack([x, y], axis=-1), strengths, first)
 
     def scan(self, pyramid: Pyramid, min_face: float, mapper: Mapper = map) -> Findings:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from facesieve.components.findings import Findings
 from facesieve.components.layout import COMPONENTS
-from facesieve.components.verifier import CROP_SPAN, SAME_CANDIDATE, LearnedVerifier, unpack_cells
+from facesieve.components.verifier import SAME_CANDIDATE, LearnedVerifier, unpack_cells
 from facesieve.components.windows import WindowSearch
 from facesieve.detector import Detector, ImageLike
 from facesieve.evaluation.trace import Trace
@@ -24,6 +24,7 @@ from facesieve.tree.scan import TreeSearch
 _WIDTH, _PHOTO, _TILE, _MAP = 1400, 680, 132, 84
 _MOST_ROWS = 12
 _WEAKEST = 0.01
+_SPAN = 1.25  # face sizes across a crop, as the default model's component maps are
 _LINKS = [(0, 2), (1, 3), (2, 4), (3, 4), (4, 5), (5, 6), (5, 7), (2, 8), (3, 9), (5, 11), (11, 10), (10, 12), (10, 13)]
 
 
@@ -74,9 +75,9 @@ def _draw_depths(sheet: _Sheet, trace: Trace, photo: np.ndarray, zoom: float, mi
 def _component_maps(model: Model, pyramid: Pyramid, pose: np.ndarray) -> np.ndarray | None:
     """(rows, columns, 14) SVM outputs over the upright crop of a pose."""
     if model.verifier:
-        return model.verifier.responses(unpack_cells(model.verifier.close(pyramid, pose)[1]))[0]
+        return model.verifier.responses(unpack_cells(model.verifier.parts(pyramid, pose)[1]))[0]
     if isinstance(model.search, WindowSearch):
-        crop = pyramid.crops(pose, round(CROP_SPAN * model.search.face_size), CROP_SPAN)[0]
+        crop = pyramid.crops(pose, round(_SPAN * model.search.face_size), _SPAN)[0]
         return model.search.responses(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY))
     return None
 
@@ -84,9 +85,9 @@ def _component_maps(model: Model, pyramid: Pyramid, pose: np.ndarray) -> np.ndar
 def _draw_face(sheet: _Sheet, model: Model, pyramid: Pyramid, found: Findings, row: int, title: str) -> None:
     top, pose = sheet.bottom + 12, found.poses[row : row + 1]
     sheet.write(title, 12, top)
-    crop, maps = pyramid.crops(pose, _TILE, CROP_SPAN)[0], _component_maps(model, pyramid, pose)
+    crop, maps = pyramid.crops(pose, _TILE, _SPAN)[0], _component_maps(model, pyramid, pose)
     if maps is not None:
-        points = ((to_frame(pose, found.components[row : row + 1])[0] / CROP_SPAN + 0.5) * _TILE).astype(int).tolist()
+        points = ((to_frame(pose, found.components[row : row + 1])[0] / _SPAN + 0.5) * _TILE).astype(int).tolist()
         for start, end in _LINKS:
             cv2.line(crop, points[start], points[end], (255, 255, 255), 1, cv2.LINE_AA)
         for index, name in enumerate(COMPONENTS):

@@ -34,4 +34,4 @@ class LearnedFeatures:
     gray: ClassVar[bool] = False
 
     def field(self, pixels: np.ndarray) -> LearnedField:
-        return LearnedField(self.network(np.ascontiguousarray(pixels)[None])[0][0])
+        return LearnedField(self.network(pixels[None])[0][0])

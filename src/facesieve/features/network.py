@@ -13,8 +13,10 @@ class Network:
 
     graph: np.ndarray
     """The bytes of an ONNX model with 8-bit weights."""
-    weights: dict[str, np.ndarray]
-    """The float weights that it was made from, so that it can be trained further."""
+    weights: np.ndarray
+    """The float weights that it was made from, in one row, so that it can be trained further."""
+    versatile_weights: np.ndarray | None = None
+    """The same after some training on restyled images: a better start for photos of an unfamiliar kind."""
 
     @cached_property
     def session(self) -> Any:
@@ -32,4 +34,4 @@ class Network:
         return self.session.run(None, {"pixels": pixels})
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Network, (self.graph, self.weights)  # without the session
+        return Network, (self.graph, self.weights, self.versatile_weights)  # without the session

@@ -3,43 +3,49 @@
 import cv2
 import numpy as np
 
-_MOST_AT_ONCE = 400  # greedy suppression is quadratic; past this many boxes it pays to split the picture
+_MOST_AT_ONCE = 150  # greedy suppression is quadratic; past this many boxes it pays to split the picture
+_TO_SQUARE = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [-0.5, -0.5, 1, 1], [0, 0, 0, 0]])
 
 
 def merge(boxes: np.ndarray, scores: np.ndarray, most_overlap: float) -> np.ndarray:
     """Indices, best first, of the boxes that no better kept box overlaps by more than `most_overlap` (IoU)."""
-    order = np.argsort(-scores, kind="stable")
-    return order[_survivors(boxes[order], most_overlap)]
-
-
-def _survivors(ranked: np.ndarray, most_overlap: float) -> np.ndarray:
-    count = len(ranked)
-    if count < 2:
-        return np.arange(count)
-    if count > _MOST_AT_ONCE:
-        centres = (ranked[:, :2] + ranked[:, 2:]) / 2
-        axis = int(centres.std(0).argmax())
-        line = np.median(centres[:, axis])
-        # A box on the line joins both halves, so any two boxes that overlap meet in at least one.
-        halves = np.flatnonzero(ranked[:, axis] <= line), np.flatnonzero(ranked[:, axis + 2] >= line)
-        if max(map(len, halves)) < 0.8 * count:
-            alive = np.ones(count, bool)
-            for half in halves:
-                half = half[alive[half]]
-                alive[np.delete(half, _survivors(ranked[half], most_overlap))] = False
-            return np.flatnonzero(alive)
-    rectangles = ranked.copy()
-    rectangles[:, 2:] -= ranked[:, :2]
-    return np.asarray(cv2.dnn.NMSBoxes(rectangles.tolist(), list(range(count, 0, -1)), 0, most_overlap))
+    if len(boxes) < 2:
+        return np.arange(len(boxes))
+    rectangles = boxes.copy()
+    rectangles[:, 2:] -= boxes[:, :2]
+    return _merge_rectangles(rectangles, scores, most_overlap)
 
 
 def merge_poses(poses: np.ndarray, scores: np.ndarray, most_overlap: float) -> np.ndarray:
     """As `merge`, on the poses' squares. Poses in different quadrants of tilt are rivals, and do not merge."""
     if len(poses) < 2:
         return np.arange(len(poses))
-    centres, half = poses[:, :2].copy(), poses[:, 2:3] / 2
-    centres[:, 0] += np.rint(poses[:, 3] * (2 / np.pi)) % 4 * 1e9  # each quadrant on a plane of its own
-    return merge(np.concatenate([centres - half, centres + half], axis=1), scores, most_overlap)
+    squares = poses @ _TO_SQUARE
+    squares[:, 0] += np.rint(poses[:, 3] * (2 / np.pi)) % 4 * 1e9  # each quadrant on a plane of its own
+    return _merge_rectangles(squares, scores, most_overlap)
+
+
+def _merge_rectangles(rectangles: np.ndarray, scores: np.ndarray, most_overlap: float) -> np.ndarray:
+    """A rectangle is x, y, width and height, as OpenCV takes it."""
+    order = (-scores).argsort(kind="stable")
+    return order[_survivors(rectangles.take(order, axis=0), most_overlap)]
+
+
+def _survivors(ranked: np.ndarray, most_overlap: float) -> np.ndarray:
+    count = len(ranked)
+    if count > _MOST_AT_ONCE:
+        centres = ranked[:, :2] + ranked[:, 2:] / 2
+        axis = int(centres.std(0).argmax())
+        line, starts = np.median(centres[:, axis]), ranked[:, axis]
+        # A box on the line joins both halves, so any two boxes that overlap meet in at least one.
+        halves = np.flatnonzero(starts <= line), np.flatnonzero(starts + ranked[:, axis + 2] >= line)
+        if max(map(len, halves)) < 0.8 * count:
+            alive = np.ones(count, bool)
+            for half in halves:
+                half = half[alive[half]]
+                alive[np.delete(half, _survivors(ranked[half], most_overlap))] = False
+            return np.flatnonzero(alive)
+    return np.asarray(cv2.dnn.NMSBoxes(ranked.tolist(), list(range(count, 0, -1)), 0, most_overlap), np.intp)
 
 
 def pool_votes(poses: np.ndarray, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -44,8 +44,8 @@ def to_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def move(poses: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Poses after (n, 4) steps: shift in the pose's frame, log of the size ratio, and turn."""
-    moved = poses + steps
-    moved[:, :2] = to_image(poses, steps[:, None, :2])[:, 0]
+    moved = np.add(poses, steps, dtype=np.float64, order="C")
+    moved.view(np.complex128)[:, 0] = as_complex(poses[:, :2]) + as_complex(steps[:, :2]) * _axes(poses)
     moved[:, 2] = poses[:, 2] * np.exp(steps[:, 2])
     return moved
 
@@ -58,7 +58,8 @@ def steps_between(poses: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 def tilts_of(landmarks: np.ndarray) -> np.ndarray:
     """The turn that best maps an upright face onto (n, 5, 2) landmarks. Holds in profile, unlike the eye line."""
-    return np.angle((as_complex(landmarks) * _UPRIGHT_POINTS.conj()).sum(1))
+    turn = as_complex(landmarks) @ _UPRIGHT_POINTS.conj()
+    return np.arctan2(turn.imag, turn.real)
 
 
 def boxes_of(poses: np.ndarray, aspects: np.ndarray | float = FACE_ASPECT) -> np.ndarray:

@@ -6,28 +6,38 @@ import threading
 import cv2
 import numpy as np
 
+from facesieve.threads import Mapper, even_parts
+
 FILL = 128
 """The gray that stands for everything outside the image."""
 
 _FILLS = (FILL,) * 4
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+_MOST_AT_ONCE = 400_000  # px that one thread halves
 _LONGEST_WARP_SIDE = 32000  # OpenCV's warps address their source with 16-bit integers
 
 
-def halve(pixels: np.ndarray) -> np.ndarray:
+def halve(pixels: np.ndarray, mapper: Mapper = map) -> np.ndarray:
     """The mean of every 2x2 pixels. An odd last row or column is dropped, so that coordinates scale exactly."""
     height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
-    return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    half = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
+
+    def fill(rows: slice) -> None:
+        band = pixels[2 * rows.start : 2 * rows.stop, : 2 * width]
+        cv2.resize(band, (width, len(band) // 2), half[rows], interpolation=cv2.INTER_AREA)
+
+    list(mapper(fill, even_parts(height, _MOST_AT_ONCE // width + 1)))
+    return half
 
 
 class Pyramid:
     """An 8-bit image and its repeated halvings."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
+    def __init__(self, pixels: np.ndarray, mapper: Mapper = map) -> None:
         self._cutting = threading.Lock()
         self.levels = [pixels]
         while min(self.levels[-1].shape[:2]) >= 16:
-            self.levels.append(halve(self.levels[-1]))
+            self.levels.append(halve(self.levels[-1], mapper))
 
     def scaled(self, scale: float) -> np.ndarray:
         """The image with every coordinate multiplied by `scale`, resampled from the nearest finer level."""
@@ -57,9 +67,20 @@ class Pyramid:
         return crops
 
     def cut(
-        self, out: np.ndarray, x: float, y: float, step: float, tilt: float, border: int = cv2.BORDER_CONSTANT
+        self,
+        out: np.ndarray,
+        x: float,
+        y: float,
+        step: float,
+        tilt: float,
+        *,
+        stretch: float = 1,
+        border: int = cv2.BORDER_CONSTANT,
     ) -> None:
-        """Fill `out` with the view centred on (x, y) and turned by `tilt`, at `step` image pixels a pixel."""
+        """Fill `out` with the view centred on (x, y) and turned by `tilt`, at `step` image pixels a pixel.
+
+        `stretch` makes what is shown that many times taller, and as many times narrower.
+        """
         # The level at which a step is 0.75 to 1.5 pixels: bilinear sampling then neither blurs nor aliases much.
         level = min(max(int(math.log2(step) + 0.415), 0), len(self.levels) - 1)
         source, shrink = self.levels[level], 0.5**level
@@ -69,6 +90,11 @@ class Pyramid:
             left, top = (max(int(at) - _LONGEST_WARP_SIDE // 2, 0) for at in (x, y))
             source, x, y = source[top : top + _LONGEST_WARP_SIDE, left : left + _LONGEST_WARP_SIDE], x - left, y - top
         cos, sin = step * math.cos(tilt), step * math.sin(tilt)
-        across, down = (width - 1) / 2, (height - 1) / 2
-        matrix = np.array([[cos, -sin, x - cos * across + sin * down], [sin, cos, y - sin * across - cos * down]])
+        across, down = (width - 1) / 2 * stretch, (height - 1) / 2 / stretch
+        matrix = np.array(
+            [
+                [cos * stretch, -sin / stretch, x - cos * across + sin * down],
+                [sin * stretch, cos / stretch, y - sin * across - cos * down],
+            ]
+        )
         cv2.warpAffine(source, matrix, (width, height), out, _WARP, border, _FILLS)

@@ -67,7 +67,7 @@ class Framing:
         inside = pose[:2].clip(np.minimum(half, extent / 2), np.maximum(extent - half, extent / 2))
         x, y = pose[:2] + (inside - pose[:2]).clip(-0.8 * self.margin * face, 0.8 * self.margin * face)
         doubled = np.empty((2 * shape[1], 2 * shape[0], 3), np.uint8)
-        pyramid.cut(doubled, x, y, step / 2, tilt, cv2.BORDER_REPLICATE)
+        pyramid.cut(doubled, x, y, step / 2, tilt, border=cv2.BORDER_REPLICATE)
         return halve(doubled)
 
 

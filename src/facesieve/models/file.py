@@ -4,6 +4,7 @@ import io
 import json
 import os
 import zipfile
+import zlib
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from facesieve.components.constellation import Constellation
-from facesieve.components.soft_peaks import SoftPeaks
+from facesieve.components.template import Template
 from facesieve.components.verifier import LearnedVerifier, Look
 from facesieve.components.windows import WindowSearch
 from facesieve.errors import ModelError
@@ -34,7 +35,7 @@ _PARTS = {
     part.__name__: part
     for part in (
         *(Model, TreeSearch, Node, KernelMachine, LearnedFeatures, WaveletFeatures),
-        *(Network, LearnedVerifier, Look, Constellation, WindowSearch, SoftPeaks),
+        *(Network, LearnedVerifier, Look, Constellation, WindowSearch, Template),
     )
 }
 
@@ -46,8 +47,10 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         def encode(value: Any) -> Any:
             if isinstance(value, np.ndarray):
                 name = f"{len(archive.filelist)}.npy"
-                with archive.open(zipfile.ZipInfo(name), "w") as member:
-                    np.save(member, value, allow_pickle=False)
+                np.save(data := io.BytesIO(), value, allow_pickle=False)
+                # Weights hardly shrink, and inflating them would slow every start.
+                shrinks = len(zlib.compress(data.getvalue(), 1)) < data.tell() / 4
+                archive.writestr(zipfile.ZipInfo(name), data.getvalue(), zipfile.ZIP_DEFLATED if shrinks else None)
                 return {"$array": name}
             if is_dataclass(value):
                 return {"$part": type(value).__name__} | {

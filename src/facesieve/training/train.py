@@ -24,7 +24,7 @@ with needs_extra("train"):
     import torch
 
     from facesieve.training.calibration import FALSE_ALARMS, calibrate
-    from facesieve.training.learned.rounds import ADAPTING, FROM_SCRATCH, Round, Trainer
+    from facesieve.training.learned.rounds import ADAPTING, FROM_SCRATCH, STAGES, Round, Trainer
     from facesieve.training.papers import components, wavelet
     from facesieve.training.scenes import Scenes, split
 
@@ -130,7 +130,7 @@ def _split(labelled: list[LabelledImage], needs_background: bool) -> tuple[Scene
 
 
 def _scaled(plan: Round, effort: float) -> Round:
-    steps = {name: max(round(getattr(plan, name) * effort), 1) for name in ("blocks", "screen", "close")}
+    steps = {name: max(round(getattr(plan, name) * effort), 1) for name in STAGES}
     return replace(plan, **steps, tree_batches=max(round(plan.tree_batches * min(effort, 1)), 20))  # type: ignore[arg-type]
 
 
@@ -151,5 +151,5 @@ def _of_a_paper(kind: str, scenes: Scenes, effort: float, seed: int) -> Model:
         counts = {name: scaled(getattr(wavelet.BUNDLED, name)) for name in ("faces", "negatives", "refining_faces")}
         return wavelet.as_model(wavelet.fit_networks(scenes, scenes, replace(wavelet.BUNDLED, **counts), seed).g)  # type: ignore[arg-type]
     search = components.fit_search(components.photographed(scenes, scaled(1323), seed).with_mirror_images(), seed)
-    others = components.photographed(scenes, scaled(300), seed + 1)
-    return components.as_model(components.softened(components.tuned(search, others), others))
+    others = components.photographed(scenes, scaled(900), seed + 1)
+    return components.as_model(components.with_template(components.tuned(search, others), others, seed))

@@ -23,28 +23,35 @@ class Canvas:
                 left, top = column, next_row
             corners.append((left, top))
             left += padded(octave.shape[1] + gap)
-            next_row, height = (
-                max(next_row, top + padded(octave.shape[0] + gap)),
-                max(height, top + padded(octave.shape[0])),
-            )
-        width, height = width + border, height + border
+            next_row = max(next_row, top + padded(octave.shape[0] + gap))
+            height = max(height, top + padded(octave.shape[0]))
 
-        self.block = block
+        self.block, self.width, self.height = block, width + border, height + border
         self.corners = np.array(corners)
-        self.pixels = np.full((height, width, *octaves[0].shape[2:]), FILL, np.uint8)
-        self.octave_of = np.full((height // block, width // block), -1, np.int8)
+        self._placed = list(zip(octaves, corners, strict=True))
+        self.octave_of = np.full((self.height // block, self.width // block), -1, np.int8)
         """For each block, the octave that it belongs to, or -1."""
-        for number, (octave, (left, top)) in enumerate(zip(octaves, corners, strict=True)):
+        for number, (octave, (left, top)) in enumerate(self._placed):
             bottom, right = top + octave.shape[0], left + octave.shape[1]
-            self.pixels[top:bottom, left:right] = octave
             self.octave_of[top // block : -(-bottom // block), left // block : -(-right // block)] = number
+
+    def pixels(self, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
+        """A part of the canvas. The whole is never drawn: each thread draws the tile that it is about to read."""
+        x1, y1 = min(x1, self.width), min(y1, self.height)
+        part = np.full((y1 - y0, x1 - x0, *self._placed[0][0].shape[2:]), FILL, np.uint8)
+        for octave, (left, top) in self._placed:
+            if left < x1 and top < y1:
+                shown = octave[max(y0 - top, 0) : y1 - top, max(x0 - left, 0) : x1 - left]
+                x, y = max(left - x0, 0), max(top - y0, 0)
+                part[y : y + shown.shape[0], x : x + shown.shape[1]] = shown
+        return part
 
     def tiles(self) -> list[tuple[int, int, int, int]]:
         """Left, top, right and bottom, in blocks, of tiles of equal size that cover the canvas."""
         rows, columns = self.octave_of.shape
-        down, across = -(-rows * self.block // _TILE), -(-columns * self.block // _TILE)
+        down, across = -(-self.height // _TILE), -(-self.width // _TILE)
         return [
             (columns * x // across, rows * y // down, columns * (x + 1) // across, rows * (y + 1) // down)
+            for x in range(across)  # the left ones are full, so threads end on the small ones
             for y in range(down)
-            for x in range(across)
         ]

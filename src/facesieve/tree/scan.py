@@ -63,6 +63,14 @@ class Visit(NamedTuple):
     margins: np.ndarray
 
 
+def block_places(
+    rows: np.ndarray, columns: np.ndarray, features: BlockFeatures, width: int, corner: int = 0
+) -> np.ndarray:
+    """The middle of each block, on a lattice `width` across in which block (0, 0) starts at the place `corner`."""
+    steps, middle = features.block // features.step, (features.block - 1) // 2 // features.step
+    return rows * (steps * width) + columns * steps + (corner + middle * (width + 1))
+
+
 @dataclass(frozen=True)
 class TreeSearch:
     """Features, and the pose tree over them."""
@@ -112,17 +120,17 @@ class TreeSearch:
         if not len(rows):
             return None
         x0, y0 = max(left * block - reach, 0), max(top * block - reach, 0)
-        x1, y1 = (left + columns.max() + 1) * block + reach, (top + rows[-1] + 1) * block + reach
-        field = self.features.field(canvas.pixels[y0:y1, x0:x1])
-        steps, middle = block // step, (block - 1) // 2
-        first = (top * block - y0 + middle) // step * field.width + (left * block - x0 + middle) // step
-        blocks = rows * (steps * field.width) + columns * steps + first
+        x1, y1 = (left + int(columns.max()) + 1) * block + reach, (top + int(rows[-1]) + 1) * block + reach
+        field = self.features.field(canvas.pixels(x0, y0, x1, y1))
+        corner = (top * block - y0) // step * field.width + (left * block - x0) // step
+        blocks = block_places(rows, columns, self.features, field.width, corner)
 
         def locate(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The octave of each place, and its centre in that octave."""
-            centres = np.column_stack(np.divmod(places, field.width)[::-1]) * step + (x0 + step // 2, y0 + step // 2)
-            octaves = canvas.octave_of[centres[:, 1] // block, centres[:, 0] // block]
-            return octaves, centres - canvas.corners[octaves]
+            centres = np.array(np.divmod(places, field.width)[::-1]).T * step + (x0 + step // 2, y0 + step // 2)
+            columns, rows = (centres // block).T
+            octaves = canvas.octave_of[rows, columns]
+            return octaves, centres - canvas.corners.take(octaves, axis=0)
 
         def report(node: Node, places: np.ndarray, margins: np.ndarray) -> None:
             assert watch

@@ -1,4 +1,4 @@
-"""Random damage to training crops: light, colour, focus, noise, compression and things in front of the face."""
+"""Random damage to training crops: light, colour, focus, noise, compression, and things in front of the face."""
 
 import cv2
 import numpy as np
@@ -28,6 +28,8 @@ def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
             cv2.blur(crop, (streak, 1) if dice[2] < 0.6 else (1, streak), crop)
         elif dice[0] < 0.40:
             cv2.addWeighted(crop, 2, cv2.blur(crop, (3, 3)), -1, 0, crop)
+        elif dice[0] < 0.425:
+            _sketch(crop, blur * (0.7 + dice[1]), 2 + 3 * dice[2])
         cv2.transform(crop, colour, crop)
         # Not where a dark photo would turn black, or a bright one white: no face would be left to learn.
         if dice[3] < 0.7 and 22 < curve[int(cv2.mean(crop[side // 4 : -side // 4, side // 4 : -side // 4])[1])] < 225:
@@ -41,12 +43,19 @@ def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
             crop[:] = cv2.imdecode(packed, cv2.IMREAD_COLOR)
 
 
+def _sketch(crop: np.ndarray, width: float, gain: float) -> None:
+    """Keep only the dark lines, as a pencil drawing or a harsh photocopy does."""
+    gray = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY) + np.float32(10)
+    darker = (0.97 - gray / cv2.GaussianBlur(gray, (0, 0), width + 0.5)).clip(0, 1 / gain)
+    crop[:] = (210 - 200 * gain * darker)[..., None]
+
+
 def _colour_matrices(count: int, rng: np.random.Generator) -> np.ndarray:
     gray = rng.random((count, 1, 1)) < 0.25
     saturation = np.where(gray, 0, rng.lognormal(0, 0.3, (count, 1, 1)))
     tint = rng.lognormal(0, 0.06, (count, 3, 1)) ** np.where(gray, rng.random((count, 1, 1)) < 0.15, 1)
     matrices = tint * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
-    swapped = rng.random(count) < 0.1  # BGR passed by mistake
+    swapped = rng.random(count) < 0.18  # BGR passed by mistake
     matrices[swapped] = matrices[swapped, ::-1]
     return matrices.astype(np.float32)
 
@@ -62,21 +71,36 @@ def cover(crops: np.ndarray, faces: np.ndarray, share: float, rng: np.random.Gen
     """Hide part of `share` of the crops in place; `faces` holds x, y, size in crop pixels. Returns what is hidden."""
     hidden = np.zeros(crops.shape[:3], np.uint8)
     for index in np.flatnonzero(rng.random(len(crops)) < share):
-        centre, size, dice = faces[index, :2], faces[index, 2], rng.random(8).tolist()
-        spot = centre + size * (np.array(dice[1:3]) - 0.5) * 1.1
-        shape = (tuple(spot), (size * (0.25 + 0.45 * dice[3]), size * (0.25 + 0.6 * dice[4])), 180 * dice[5])
-        if dice[0] < 0.4:
-            cv2.ellipse(hidden[index], shape, (1,), -1)
-        else:
-            outline = cv2.boxPoints(shape) if dice[0] < 0.88 else centre + size * rng.normal(_MASK_OUTLINE, 0.03)
-            cv2.fillPoly(hidden[index], [outline.round().astype(np.int32)], (1,))
-        if dice[6] < 0.7:  # a corner of another crop: some texture that is not a face
-            corner = crops[int(dice[7] * len(crops)), : crops.shape[1] // 3, : crops.shape[1] // 3]
-            paint = cv2.resize(corner, crops.shape[1:3]) if dice[6] < 0.45 else np.tile(corner, (4, 4, 1))
-        else:
-            paint = np.tile(rng.normal(255 * dice[7], 30, 3).clip(0, 255).astype(np.uint8), (*crops.shape[1:3], 1))
-        cv2.copyTo(paint[: crops.shape[1], : crops.shape[2]], hidden[index], crops[index])
+        _draw_cover(hidden[index], faces[index, :2], faces[index, 2], rng)
+        cv2.copyTo(_paint(crops, rng), hidden[index], crops[index])
     return hidden.view(bool)
+
+
+def _draw_cover(hidden: np.ndarray, centre: np.ndarray, size: float, rng: np.random.Generator) -> None:
+    """An oval, a slab, some strokes or a surgical mask. The visibility benchmark needs stars and triangles left out."""
+    dice = rng.random(6).tolist()
+    spot = centre + size * (np.array(dice[1:3]) - 0.5)
+    shape = (tuple(spot), (size * (0.2 + 0.5 * dice[3]), size * (0.2 + 0.65 * dice[4])), 180 * dice[5])
+    if dice[0] < 0.35:
+        cv2.ellipse(hidden, shape, (1,), -1)
+    elif dice[0] < 0.55:
+        path = spot + size * rng.normal(0, 0.22, (3, 2))
+        cv2.polylines(hidden, [path.round().astype(np.int32)], False, (1,), round(size * (0.1 + 0.16 * dice[3])) or 1)
+    else:
+        outline = cv2.boxPoints(shape) if dice[0] < 0.9 else centre + size * rng.normal(_MASK_OUTLINE, 0.03)
+        cv2.fillPoly(hidden, [outline.round().astype(np.int32)], (1,))
+
+
+def _paint(crops: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A crop's worth of something that is not a face."""
+    side, dice = crops.shape[1], rng.random(5).tolist()
+    if dice[0] < 0.55:  # the corner of another crop, enlarged or repeated
+        corner = crops[int(dice[1] * len(crops)), : side // 3, : side // 3]
+        return cv2.resize(corner, (side, side)) if dice[0] < 0.3 else np.tile(corner, (4, 4, 1))[:side, :side]
+    # A plain colour, or mottled with any grain.
+    grain = rng.standard_normal((2 + int(side * dice[1] ** 2), 2 + int(side * dice[2] ** 2), 1)) * 60 * dice[3] ** 2
+    colour = (20 + 220 * dice[4] + grain) * rng.lognormal(0, 0.22, 3)
+    return cv2.resize(colour.clip(0, 255).astype(np.uint8), (side, side))
 
 
 def stand_in_front(

@@ -9,7 +9,8 @@ from facesieve.images.pyramid import FILL
 from facesieve.training.learned.augment import cover, cut_by_border, degrade, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import BLOCK, FACE_SIZES, QUADRANTS, Trunk
-from facesieve.training.learned.places import Places, draw, views
+from facesieve.training.learned.places import Places, draw, random_stretches, views
+from facesieve.training.learned.styles import restyle
 from facesieve.training.scenes import Scenes
 
 PATCH = 56
@@ -31,8 +32,8 @@ def mosaic(patches: np.ndarray) -> np.ndarray:
 class BlockTask:
     """Patches around faces, mined false alarms and random places, with a label for every block."""
 
-    def __init__(self, scenes: Scenes, negatives: Places, patches: int = 128) -> None:
-        self.scenes, self.negatives, self.patches = scenes, negatives, patches
+    def __init__(self, scenes: Scenes, negatives: Places, patches: int = 128, restyled: float = 0) -> None:
+        self.scenes, self.negatives, self.patches, self.restyled = scenes, negatives, patches, restyled
         self.priorities = np.zeros(0)
         self._faces, self._negatives = np.cumsum(scenes.face_weights()), np.cumsum(negatives.weights)
 
@@ -57,23 +58,25 @@ class BlockTask:
         frames[:, 2] *= PATCH / sizes
         frames[:, 3] = turns + np.where(order < len(faces), 0, anchors[:, 3])
         frames = move(frames, np.column_stack([-offsets / PATCH, np.zeros((count, 2))]))
-        mirrored = rng.random(count) < 0.5
+        mirrored, stretches = rng.random(count) < 0.5, random_stretches(count, rng)
+        signs = np.where(mirrored, -1, 1)
+        scales = np.column_stack([signs / stretches, stretches, signs**2, signs])
 
-        pixels = views(scenes, numbers, frames, PATCH, mirrored, rng)
-        offsets[mirrored, 0] *= -1
-        shown = np.column_stack([offsets + PATCH / 2, sizes])
+        pixels = views(scenes, numbers, frames, PATCH, mirrored, stretches, rng)
+        shown = np.column_stack([offsets * scales[:, :2] + PATCH / 2, sizes])
         centres = np.s_[:, BLOCK // 2 :: BLOCK, BLOCK // 2 :: BLOCK]
         crowded = stand_in_front(pixels, shown, count, 0.12, rng)[centres]
         cover(pixels, shown, 0.1, rng)
         degrade(pixels, rng, blur=0.8)
+        restyle(pixels, self.restyled, rng)
         blanked = cut_by_border(pixels, shown, 0.08, FILL, rng)[centres]
-        labels = self._labels(numbers, frames, mirrored)
+        labels = self._labels(numbers, frames, scales)
         labels["kinds"][crowded[..., None] & (labels["kinds"] == 0)] = -1  # the face in front has no label
         labels["kinds"][blanked], labels["trust"][blanked] = -1, 0
         labels["typical"] = np.broadcast_to((order >= len(faces) + len(mined))[:, None, None], (count, CELLS, CELLS))
         return {name: mosaic(values) for name, values in ({"pixels": pixels} | labels).items()}
 
-    def _labels(self, numbers: np.ndarray, frames: np.ndarray, mirrored: np.ndarray) -> Batch:
+    def _labels(self, numbers: np.ndarray, frames: np.ndarray, scales: np.ndarray) -> Batch:
         """`kinds` is 1, 0 or -1 (unknown) for each block and quadrant; `poses` is x, y in blocks, log size, tilt."""
         scenes, shape = self.scenes, (len(frames), CELLS, CELLS)
         kinds = np.zeros((*shape, QUADRANTS), np.float32)
@@ -81,8 +84,7 @@ class BlockTask:
         poses, trust = np.zeros((*shape, 4), np.float32), np.zeros(shape, np.float32)
 
         patch, face = scenes.faces_in(numbers)
-        seen = steps_between(frames[patch], scenes.poses[face])
-        seen[mirrored[patch]] *= (-1, 1, 1, -1)
+        seen = steps_between(frames[patch], scenes.poses[face]) * scales[patch]
         sizes, gaps = PATCH * np.exp(seen[:, 2]), PATCH * seen[:, None, None, :2] - _CENTRES
         distances = np.abs(gaps).max(-1)
         plausible = ((sizes > 0.6 * FACE_SIZES[0]) & (sizes < 1.45 * FACE_SIZES[1])) | scenes.ignored[face]

@@ -56,6 +56,12 @@ def export(net: Trunk, examples: np.ndarray) -> Network:
                 "Transpose", graph.add("Reshape", rows, np.array([0, 0, -1, 3 * stride])), perm=[0, 3, 1, 2]
             )
             weights, strides, pads = weights.reshape(*weights.shape[:2], -1, 3 * stride), [stride, 1], [pad, 0, pad, 0]
+        elif activation.shape[1:3] == (1, 1):
+            # Crop by crop, this layer would read all its weights for one row of work. So the batch becomes one image.
+            rows = graph.add("Transpose", maps, perm=[0, 2, 3, 1])
+            rows = graph.add("Reshape", rows, np.array([1, -1, 1, weights[0].size]))
+            maps = graph.add("Transpose", rows, perm=[0, 3, 1, 2])
+            weights, strides = weights.reshape(len(weights), 1, 1, -1), [1, 1]
         steps = (np.abs(weights).max((1, 2, 3)).clip(min=1e-4) / WEIGHT_LIMIT).astype(np.float32)
         rounded = np.rint(weights / steps[:, None, None, None]).astype(np.int8).transpose(0, 3, 1, 2)
         out_scale = np.float32(max(np.quantile(activation.numpy(), 0.99999), 1e-3) / 255)
@@ -71,7 +77,9 @@ def export(net: Trunk, examples: np.ndarray) -> Network:
     for layer, head, relu in net.outputs():
         maps, scale = layers[layer]
         value = graph.add("Cast", graph.add("Transpose", maps, perm=[0, 2, 3, 1]), to=TensorProto.FLOAT)
-        value = graph.add("Add", graph.add("MatMul", value, head.weight.numpy().T * scale), head.bias.numpy())
+        value = graph.add("MatMul", value, head.weight.numpy().T * scale)
+        if head.bias is not None:
+            value = graph.add("Add", value, head.bias.numpy())
         outputs.append(
             helper.make_tensor_value_info(graph.add("Relu", value) if relu else value, TensorProto.FLOAT, None)
         )
@@ -81,10 +89,20 @@ def export(net: Trunk, examples: np.ndarray) -> Network:
         opset_imports=[helper.make_opsetid("", 17)],
         ir_version=8,
     )
-    kept = {name: value.half().numpy() for name, value in net.state_dict().items() if value.is_floating_point()}
-    return Network(np.frombuffer(model.SerializeToString(), np.uint8), kept)
+    return Network(np.frombuffer(model.SerializeToString(), np.uint8), flattened(net))
 
 
-def restore(net: Trunk, network: Network) -> None:
-    """Load into `net` the float weights that `network` was made from."""
-    net.load_state_dict(net.state_dict() | {name: torch.tensor(value) for name, value in network.weights.items()})
+def _floats(net: Trunk) -> list[torch.Tensor]:
+    return [value for value in net.state_dict().values() if value.is_floating_point()]
+
+
+def flattened(net: Trunk) -> np.ndarray:
+    """Every weight and statistic of `net` in one float16 row. One array loads far faster than dozens."""
+    return torch.cat([value.flatten() for value in _floats(net)]).half().numpy()
+
+
+def restore(net: Trunk, weights: np.ndarray) -> None:
+    """The inverse of `flattened`."""
+    values = _floats(net)
+    for value, saved in zip(values, torch.tensor(weights).split([value.numel() for value in values]), strict=True):
+        value.copy_(saved.view_as(value))

@@ -1,4 +1,4 @@
-"""The optimisation loop that all three networks share: seeded, resumable, on CPU or CUDA."""
+"""The optimisation loop that all four networks share: seeded, resumable, on CPU or CUDA."""
 
 import logging
 import time
@@ -29,6 +29,16 @@ class Task(Protocol):
 
     def reweigh(self) -> None:
         """Update `priorities` from the last call of `losses`."""
+
+
+@torch.no_grad()
+def mean_loss(net: Trunk, task: Task, batches: int) -> float:
+    """The loss of `net` as it stands, always on the same batches."""
+    samples = (task.sample(np.random.default_rng(number)) for number in range(batches))
+    losses = (
+        task.losses(net.eval(), {name: torch.from_numpy(value) for name, value in each.items()}) for each in samples
+    )
+    return sum(float(value) for each in losses for value in each.values()) / batches
 
 
 def optimise(net: Trunk, task: Task, steps: int, rate: float, seed: int, checkpoint: Path) -> None:

@@ -1,4 +1,4 @@
-"""The three networks. Each is a plain stack of convolutions, which 8-bit arithmetic runs fastest."""
+"""The four networks. Each is a plain stack of convolutions, which 8-bit arithmetic runs fastest."""
 
 import torch
 from torch import nn
@@ -66,7 +66,7 @@ class BlockNet(Trunk):
 
     def __init__(self) -> None:
         super().__init__([(32, 8, 4, 2), (32, 3, 1, 1), (64, 3, 2, 1), (48, 3, 1, 1), (48, 3, 1, 1)])
-        self.features = nn.Linear(48, 16)
+        self.features = nn.Linear(48, 16, bias=False)  # a Gaussian kernel sees only differences
         self.teacher = nn.Linear(16, 2 * QUADRANTS + 3)  # a score and a tilt a quadrant; x, y and size
         self.teacher.bias.data[:QUADRANTS] = -4
 
@@ -74,29 +74,53 @@ class BlockNet(Trunk):
         return [(-1, self.features, False)]
 
 
-class ScreenNet(Trunk):
-    """A quick look at each candidate: its score, a step to a better pose, and the log of its aspect."""
+class CropNet(Trunk):
+    """Gives a verdict on an upright crop: its score, a step to a better pose, and the log of its aspect."""
 
-    side = 32
+    side: int
+    span: float
+    """Width of the crop over the size of its face."""
+    jitter: tuple[float, ...]
+    """Spread of the error in the poses that reach it: x, y, log size and tilt."""
 
-    def __init__(self) -> None:
-        super().__init__([(48, 8, 4, 2), (48, 3, 1, 1), (64, 3, 2, 1), (64, 3, 1, 1), (128, 4, 4, 0)])
-        self.verdict = nn.Linear(128, 6)
+    def __init__(self, layers: Layers) -> None:
+        super().__init__(layers)
+        self.verdict = nn.Linear(layers[-1][0], 6)
 
     def outputs(self) -> list[tuple[int, nn.Linear, bool]]:
         return [(-1, self.verdict, False)]
 
 
-class VerifyNet(Trunk):
-    """A close look: the same verdict, and a feature map for the component SVMs, which `teacher` shapes."""
+class ScreenNet(CropNet):
+    """A quick look at each candidate."""
 
-    side = 48
+    side, span, jitter = 32, 1.7, (0.10, 0.10, 0.14, 0.28)
+
+    def __init__(self) -> None:
+        super().__init__([(48, 8, 4, 2), (48, 3, 1, 1), (64, 3, 2, 1), (64, 3, 1, 1), (128, 4, 4, 0)])
+
+
+class CloseNet(CropNet):
+    """A close look at the whole head: hair and shoulders help with blurred and covered faces."""
+
+    side, span, jitter = 48, 1.7, (0.055, 0.055, 0.08, 0.13)
 
     def __init__(self) -> None:
         super().__init__([(64, 8, 4, 2), (64, 3, 1, 1), (96, 3, 2, 1), (96, 3, 1, 1), (128, 3, 2, 1), (128, 3, 3, 0)])
-        self.verdict = nn.Linear(128, 6)
+
+
+class PartsNet(CropNet):
+    """A look at the face alone, with a feature map for the component SVMs, which `teacher` shapes."""
+
+    side, span, jitter = 48, 1.25, (0.035, 0.04, 0.07, 0.08)
+    cell_layer = 4
+
+    def __init__(self) -> None:
+        super().__init__(
+            [(64, 8, 4, 2), (64, 3, 1, 1), (96, 3, 2, 1), (96, 3, 1, 1), (96, 3, 1, 1), (96, 3, 2, 1), (96, 3, 3, 0)]
+        )
         self.cells = nn.Linear(96, 4 * MAP_FEATURES)  # 2x2 cells of the map from each position
         self.teacher = nn.Linear(MAP_FEATURES, 4 * len(COMPONENTS))  # response, x, y and visibility of each
 
     def outputs(self) -> list[tuple[int, nn.Linear, bool]]:
-        return [(-1, self.verdict, False), (3, self.cells, True)]
+        return [*super().outputs(), (self.cell_layer, self.cells, True)]

@@ -27,18 +27,29 @@ def draw(cumulative: np.ndarray, count: int, rng: np.random.Generator) -> np.nda
     return np.searchsorted(cumulative, rng.random(count) * cumulative[-1], side="right")
 
 
+def random_stretches(count: int, rng: np.random.Generator) -> np.ndarray:
+    """How much taller, and narrower, to draw each view: a cheap source of new heads."""
+    return rng.lognormal(0, 0.05, count)
+
+
 def views(
-    scenes: Scenes, numbers: np.ndarray, frames: np.ndarray, side: int, mirrored: np.ndarray, rng: np.random.Generator
+    scenes: Scenes,
+    numbers: np.ndarray,
+    frames: np.ndarray,
+    side: int,
+    mirrored: np.ndarray,
+    stretches: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """(n, side, side, 3) views of `frames`: poses whose size is the view's width."""
     crops = np.full((len(frames), side, side, 3), FILL, np.uint8)
-    rows = zip(crops, numbers.tolist(), frames.tolist(), mirrored.tolist(), rng.random(len(frames)), strict=True)
-    for crop, number, (x, y, width, tilt), mirror, dice in rows:
+    rows = np.column_stack([frames, mirrored, stretches, rng.random(len(frames))]).tolist()
+    for crop, number, (x, y, width, tilt, mirror, stretch, dice) in zip(crops, numbers.tolist(), rows, strict=True):
         border = cv2.BORDER_CONSTANT
         if not scenes.complete[number] and dice < 0.8:
             # Tight portraits: were they always framed in gray, the frame would give the face away.
             border = cv2.BORDER_REPLICATE if dice < 0.4 else cv2.BORDER_REFLECT
-        scenes.pyramids[number].cut(crop, x, y, width / side, tilt, border)
+        scenes.pyramids[number].cut(crop, x, y, width / side, tilt, stretch=stretch, border=border)
         if mirror:
             cv2.flip(crop, 1, crop)
     return crops

@@ -1,28 +1,31 @@
-"""The default kind of model, trained in rounds: blocks, tree, mining, screen, close look, components."""
+"""The default kind of model, trained in rounds: blocks, tree, mining, screen, close look, parts, component SVMs."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from facesieve.components.findings import sigmoid
-from facesieve.components.layout import LANDMARKS
 from facesieve.components.verifier import Look
 from facesieve.features.learned import LearnedFeatures
-from facesieve.geometry.poses import tilts_of
+from facesieve.features.network import Network
 from facesieve.models.model import Model
 from facesieve.training.learned import mining
 from facesieve.training.learned.block_task import BlockTask
 from facesieve.training.learned.components import fit_verifier
-from facesieve.training.learned.crop_task import CLOSE_JITTER, SCREEN_JITTER, CropTask
-from facesieve.training.learned.export import export, restore
-from facesieve.training.learned.loop import optimise
-from facesieve.training.learned.networks import BlockNet, ScreenNet, VerifyNet
+from facesieve.training.learned.crop_task import CropTask
+from facesieve.training.learned.export import export, flattened, restore
+from facesieve.training.learned.loop import mean_loss, optimise
+from facesieve.training.learned.missing_points import label_missing_points
+from facesieve.training.learned.networks import BlockNet, CloseNet, CropNet, PartsNet, ScreenNet, Trunk
+from facesieve.training.learned.parts_task import PartsTask
 from facesieve.training.learned.places import Places
 from facesieve.training.learned.tree import fit_search
 from facesieve.training.scenes import Scenes
 from facesieve.tree.scan import TreeSearch
+
+STAGES = ("blocks", "screen", "close", "parts")
 
 
 @dataclass(frozen=True)
@@ -32,97 +35,103 @@ class Round:
     blocks: int
     screen: int
     close: int
+    parts: int
     rate: float
     min_faces: tuple[float, ...] = (22, 31)
     """One pass of mining for each."""
-    tree_batches: int = 400
+    tree_batches: int = 600
+    versatile: bool = False
+    """Train copies of the networks on restyled crops, as starts for adapting, and leave the model as it is."""
 
 
 FROM_SCRATCH = (
-    Round(10_000, 9_000, 9_000, 4e-3),
-    Round(80_000, 36_000, 36_000, 2e-3, min_faces=(15, 21, 26, 33), tree_batches=600),
-    Round(22_000, 0, 0, 7e-4, tree_batches=600),
+    Round(10_000, 9_000, 9_000, 0, 4e-3),
+    Round(100_000, 36_000, 72_000, 0, 2e-3, min_faces=(15, 21, 26, 33)),
+    Round(60_000, 40_000, 40_000, 44_000, 1.6e-3, min_faces=(15, 22, 30)),
+    Round(10_000, 8_000, 8_000, 8_000, 2e-3, versatile=True),
 )
-ADAPTING = (Round(2_800, 2_200, 1_800, 2.5e-3, min_faces=(13, 17, 22, 26, 31), tree_batches=200),)
+ADAPTING = (Round(1_500, 900, 700, 700, 7e-4, min_faces=(13, 17, 24, 31), tree_batches=150),)
 
 MINING_PASS_RATE = 0.012
 PASS_RATE = 0.008
 """Share of background blocks that a quadrant of the tree passes: the trade between recall and time."""
 LEAST_SCREEN_LOGIT = -1.3
-_MOST_HARD_NEGATIVES = 250_000
+_MOST_HARD_NEGATIVES = 300_000
+_RESTYLED = 0.8
+
+
+def networks_of(model: Model) -> dict[str, Network]:
+    """A learned model's networks, by stage."""
+    assert isinstance(model.search, TreeSearch) and isinstance(model.search.features, LearnedFeatures)
+    assert model.verifier
+    looks = {stage: getattr(model.verifier, stage).network for stage in STAGES[1:]}
+    return {"blocks": model.search.features.network} | looks
 
 
 class Trainer:
-    """The three networks and their negatives. Each stage keeps a checkpoint in `folder`, and goes on from it."""
+    """The four networks and their negatives. Each stage keeps a checkpoint in `folder`, and goes on from it."""
 
     def __init__(self, scenes: Scenes, folder: Path, seed: int, start: Model | None = None) -> None:
         self.scenes, self.folder, self.seed = scenes, folder, seed
         torch.manual_seed(seed)
-        self.block_net, self.screen_net, self.close_net = BlockNet(), ScreenNet(), VerifyNet()
+        self.nets: dict[str, Trunk] = dict(zip(STAGES, (BlockNet(), ScreenNet(), CloseNet(), PartsNet()), strict=True))
         self.negatives = self.hard_negatives = Places.none()
-        if start:
-            assert (
-                isinstance(start.search, TreeSearch)
-                and isinstance(start.search.features, LearnedFeatures)
-                and start.verifier
-            )
-            restore(self.block_net, start.search.features.network)
-            restore(self.screen_net, start.verifier.screen.network)
-            restore(self.close_net, start.verifier.close.network)
-        _label_missing_components(scenes, start)
+        self.versatile: dict[str, np.ndarray] = {}
+        self._other_starts: dict[str, np.ndarray] = {}
+        for stage, network in networks_of(start).items() if start else ():
+            restore(self.nets[stage], network.weights)
+            if network.versatile_weights is not None:
+                self._other_starts[stage] = network.versatile_weights
+        label_missing_points(scenes, start.verifier if start else None)
 
     def run(self, number: int, plan: Round) -> None:
-        def train(
-            name: str, net: BlockNet | ScreenNet | VerifyNet, task: BlockTask | CropTask, steps: int, offset: int
-        ) -> None:
-            optimise(
-                net, task, steps, plan.rate, self.seed + 10 * (number - 1) + offset, self.folder / f"{name}-{number}.pt"
-            )
+        for offset, stage in enumerate(STAGES):
+            if stage == "screen" and not plan.versatile:
+                search = self.search(MINING_PASS_RATE, plan.tree_batches)
+                self.negatives = mining.mine(search, self.scenes, plan.min_faces)
+            if stage == "close" and not plan.versatile:
+                screen = self._look("screen")
+                self.hard_negatives = mining.screen(screen, self.scenes, self.negatives, _MOST_HARD_NEGATIVES)
+            self._take_better_start(stage)
+            net = copy.deepcopy(self.nets[stage]) if plan.versatile else self.nets[stage]
+            task = self._task(stage, 64 if stage in ("close", "parts") else 128, _RESTYLED * plan.versatile)
+            seed, checkpoint = self.seed + 10 * (number - 1) + offset, self.folder / f"{stage}-{number}.pt"
+            optimise(net, task, getattr(plan, stage), plan.rate, seed, checkpoint)
+            if plan.versatile:
+                self.versatile[stage] = flattened(net)
 
-        train("blocks", self.block_net, BlockTask(self.scenes, self.negatives), plan.blocks, 0)
-        self.negatives = mining.mine(self.search(MINING_PASS_RATE, plan.tree_batches), self.scenes, plan.min_faces)
-        train("screen", self.screen_net, self._screen_task(128), plan.screen, 1)
-        self.hard_negatives = mining.screen(self.screen_look(), self.scenes, self.negatives, _MOST_HARD_NEGATIVES)
-        train("close", self.close_net, self._close_task(64), plan.close, 2)
+    def _take_better_start(self, stage: str) -> None:
+        """The versatile weights, if they suit these photos better than the model's own do."""
+        if stage in self._other_starts:
+            other = copy.deepcopy(self.nets[stage])
+            restore(other, self._other_starts.pop(stage))
+            self.nets[stage] = min(self.nets[stage], other, key=lambda net: mean_loss(net, self._task(stage, 128), 8))
 
-    def _screen_task(self, faces: int) -> CropTask:
-        return CropTask(self.scenes, self.negatives, ScreenNet.side, SCREEN_JITTER, faces)
+    def _task(self, stage: str, size: int, restyled: float = 0) -> BlockTask | CropTask:
+        net = self.nets[stage]
+        if not isinstance(net, CropNet):
+            return BlockTask(self.scenes, self.negatives, size, restyled)
+        negatives = self.negatives if stage == "screen" else self.hard_negatives
+        return (PartsTask if stage == "parts" else CropTask)(self.scenes, negatives, net, size, restyled)
 
-    def _close_task(self, faces: int) -> CropTask:
-        return CropTask(self.scenes, self.hard_negatives, VerifyNet.side, CLOSE_JITTER, faces)
+    def _exported(self, stage: str) -> Network:
+        examples = self._task(stage, 384).sample(np.random.default_rng(self.seed))["pixels"]
+        return replace(export(self.nets[stage], examples), versatile_weights=self.versatile.get(stage))
+
+    def _look(self, stage: str) -> Look:
+        net = self.nets[stage]
+        assert isinstance(net, CropNet)
+        return Look(self._exported(stage), net.side, net.span)
 
     def search(self, pass_rate: float, batches: int) -> TreeSearch:
-        return fit_search(self.block_net, BlockTask(self.scenes, self.negatives), pass_rate, batches, self.seed)
-
-    def _look(self, net: ScreenNet | VerifyNet, task: CropTask) -> Look:
-        return Look(export(net, task.sample(np.random.default_rng(self.seed))["pixels"]), net.side)
-
-    def screen_look(self) -> Look:
-        return self._look(self.screen_net, self._screen_task(512))
+        task = BlockTask(self.scenes, self.negatives)
+        return fit_search(self._exported("blocks"), task, pass_rate, batches, self.seed)
 
     def model(self, tree_batches: int) -> Model:
         """The networks as they stand, with their SVMs. Its scores rank well, but are not calibrated."""
-        task = self._close_task(256)
-        close = self._look(self.close_net, task)
-        verifier = fit_verifier(self.screen_look(), LEAST_SCREEN_LOGIT, close, self.close_net, task, self.seed)
-        calibration = np.array([0.3, 0.7, 0, 0, 0])
+        net, task = self.nets["parts"], self._task("parts", 256)
+        assert isinstance(net, PartsNet) and isinstance(task, PartsTask)
+        screen, close, parts = map(self._look, STAGES[1:])
+        verifier = fit_verifier(screen, LEAST_SCREEN_LOGIT, close, parts, net, task, self.seed)
+        calibration = np.array([0.3, 0.35, 0.35, 0, 0, 0])
         return Model(self.search(PASS_RATE, tree_batches), verifier, calibration, min_face=24, max_tilt=45, detail=24)
-
-
-def _label_missing_components(scenes: Scenes, start: Model | None) -> None:
-    """Boxes are enough: if few points are given, take the starting model's where it is sure, else typical ones."""
-    if (
-        scenes.has_points.sum() >= 0.3 * len(scenes.has_points)
-        and np.isfinite(scenes.components[scenes.has_points]).all()
-    ):
-        return
-    if start and start.verifier:
-        for number in np.unique(scenes.scene):
-            rows = scenes.faces_in(np.array([number]))[1]
-            looked = start.verifier.close(scenes.pyramids[number], scenes.poses[rows])
-            seen = start.verifier.findings(scenes.poses[rows], np.zeros(len(rows)), *looked)
-            sure = sigmoid(seen.evidence[:, 1]) > 0.9
-            known = scenes.components[rows[sure]]
-            scenes.components[rows[sure]] = np.where(np.isnan(known), seen.components[sure], known)
-            scenes.poses[rows[sure], 3] = tilts_of(scenes.components[rows[sure]][:, LANDMARKS])
-    scenes.components = scenes.components_or_typical()

@@ -3,10 +3,10 @@
 import numpy as np
 
 from facesieve.features.learned import LearnedFeatures
+from facesieve.features.network import Network
 from facesieve.geometry.poses import wrap
 from facesieve.training.learned.block_task import MIDDLE_SIZE, QUADRANT_TILTS, BlockTask
-from facesieve.training.learned.export import export
-from facesieve.training.learned.networks import BLOCK, BlockNet
+from facesieve.training.learned.networks import BLOCK
 from facesieve.training.svm.bias import conserving, shifted
 from facesieve.training.svm.fit import fit_kernel_svm, fit_linear_map
 from facesieve.training.svm.reduce import reduce
@@ -19,10 +19,9 @@ _VECTORS = (8, 16, 32)  # in the reduced set, by level
 _LOST = 0.003  # of what a node's children accept, the share that it may reject
 
 
-def fit_search(net: BlockNet, task: BlockTask, pass_rate: float, batches: int, seed: int) -> TreeSearch:
-    """Quantise the network and grow the tree on its features. Each quadrant passes `pass_rate` of background blocks."""
+def fit_search(network: Network, task: BlockTask, pass_rate: float, batches: int, seed: int) -> TreeSearch:
+    """Grow the tree on the network's features. Each quadrant passes `pass_rate` of background blocks."""
     rng = np.random.default_rng(seed)
-    network = export(net, np.concatenate([task.sample(rng)["pixels"] for _ in range(4)]))
     samples = [
         batch | {"rows": network(batch.pop("pixels"))[0]} for batch in (task.sample(rng) for _ in range(batches))
     ]

@@ -14,10 +14,10 @@ from facesieve.geometry.poses import move, to_frame
 from facesieve.models.model import Model
 from facesieve.progress import track
 from facesieve.training.heads.render import Conditions, Renderer
+from facesieve.training.papers.template import fit_template
 from facesieve.training.scenes import Scenes
 from facesieve.training.svm.constellation import (
     fit_constellation,
-    fit_soft_peaks,
     with_best_pull,
     with_observed_positions,
     with_weights,
@@ -34,8 +34,8 @@ _BLUR = 4.4 / CELL
 COST = 1.0
 """Over the number of faces. A soft margin: what is peculiar to these faces, renders above all, does not carry over."""
 MILD = Conditions(yaw=14, pitch=9, roll=6, least_ambient=0.4, blur=0.5, noise=3)
-VARIED = Conditions(yaw=30, pitch=15, roll=12, least_ambient=0.2, blur=1.5, noise=10)
-"""The SVMs learn from the first; priors and weights are measured on the second."""
+VARIED = Conditions(yaw=35, pitch=15, roll=18, least_ambient=0.25, blur=1, noise=6)
+"""The SVMs learn from the first; priors, weights and the template from the second."""
 
 
 class Portraits(NamedTuple):
@@ -129,13 +129,13 @@ def tuned(search: WindowSearch, faces: Portraits) -> WindowSearch:
     return replace(search, constellation=with_weights(observed, responses))
 
 
-def softened(search: WindowSearch, faces: Portraits) -> WindowSearch:
-    """Scored by soft peaks. The pairwise pass then only places the components, so it can be as strong as suits that."""
-    responses, points = window_responses(search, faces.with_mirror_images())
-    constellation = with_best_pull(search.constellation, responses[:200], points[:200])
-    return replace(search, constellation=constellation, soft_peaks=fit_soft_peaks(responses, 3.2 / CELL))
+def with_template(search: WindowSearch, faces: Portraits, seed: int) -> WindowSearch:
+    """Scored by a template. The pairwise pass then only places the components, so it can be as strong as suits that."""
+    responses, points = window_responses(search, Portraits(faces.pixels[:200], faces.components[:200]))
+    template = fit_template(search, faces.with_mirror_images().pixels, WINDOW_CORNER // CELL, seed)
+    return replace(search, constellation=with_best_pull(search.constellation, responses, points), template=template)
 
 
 def as_model(search: WindowSearch) -> Model:
     """With a rough calibration, which `calibrate` corrects."""
-    return Model(search, None, np.array([2.0, 8.0]), min_face=58, max_tilt=10, detail=FACE_SIZE)
+    return Model(search, None, np.array([3.0, -10.0]), min_face=58, max_tilt=10, detail=FACE_SIZE)

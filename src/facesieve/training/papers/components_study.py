@@ -85,7 +85,7 @@ def _with_threshold(search: WindowSearch, backgrounds: list[LabelledImage]) -> M
     return replace(
         model,
         calibration=model.calibration[0] * np.array([1, -edge]),
-        recipe={"kind": "components", "renders": 2646, "seed": 0},
+        recipe={"kind": "components", "renders": 4446, "seed": 0},
     )
 
 
@@ -115,10 +115,10 @@ def run(data: Path, output: Path) -> Iterator[str]:
     """Write the model and the plots into `output`, and yield the report in Markdown."""
     rng, renderer = np.random.default_rng(0), Renderer(data / "heads" / "ict_facekit.npz")
     training = components.rendered(renderer, 441, 3, components.MILD, seed=0).with_mirror_images()
-    tuning = components.rendered(renderer, 200, 2, components.VARIED, seed=1)
+    tuning = components.rendered(renderer, 300, 3, components.VARIED, seed=1)
     seen, unseen = split(read_labels(data / "train" / "backgrounds" / "labels.jsonl"), 0.5)
     published = components.tuned(components.fit_search(training, seed=0), tuning)
-    bundled = components.softened(published, tuning)
+    bundled = components.with_template(published, tuning, seed=0)
     model = _with_threshold(bundled, seen[::16])
     save_model(model, output / "components.facesieve")
     photos = read_labels(data / "test" / "landmarks" / "truth.jsonl")
@@ -140,7 +140,7 @@ def run(data: Path, output: Path) -> Iterator[str]:
         "priors from true positions": replace(
             published, constellation=replace(published.constellation, positions=rival.constellation.positions)
         ),
-        "bundled: soft peaks": bundled,
+        "bundled: template": bundled,
     }
     on_clutter = {name: _best_scores(search, clutter) for name, search in variants.items()}
     curves = {
@@ -170,7 +170,7 @@ def run(data: Path, output: Path) -> Iterator[str]:
             for index, part in enumerate(COMPONENTS)
         ],
     )
-    shares, edge = (0, 0.15, 0.3, 0.45, 0.6), np.quantile(on_clutter["bundled: soft peaks"], 0.95)
+    shares, edge = (0, 0.15, 0.3, 0.45, 0.6), np.quantile(on_clutter["bundled: template"], 0.95)
     yield table(
         ("Recall % at 5% false positives, by share of the face covered", *(f"{share:.0%}" for share in shares)),
         [

@@ -13,6 +13,7 @@ from facesieve.images.pyramid import Pyramid
 from facesieve.training.scenes import Scenes
 from facesieve.tree.canvas import Canvas
 from facesieve.tree.machine import KernelMachine
+from facesieve.tree.scan import block_places
 from facesieve.tree.search import shift
 
 DEPTH = 5
@@ -81,7 +82,7 @@ class FaceSynthesiser:
             top, left = (rng.integers(length - _PATCH) for length in backdrop.shape)
             patch[:] = backdrop[top : top + _PATCH, left : left + _PATCH]
             self._gray(self.scenes.scene[face]).cut(
-                patch, centre.real, centre.imag, abs(axis), np.angle(axis), cv2.BORDER_TRANSPARENT
+                patch, centre.real, centre.imag, abs(axis), np.angle(axis), border=cv2.BORDER_TRANSPARENT
             )
             if mirror:
                 cv2.flip(patch, 1, patch)
@@ -114,34 +115,32 @@ class Background:
     """Complete scenes with their faces painted out. Places come as one array for each scene's canvas."""
 
     def __init__(self, scenes: Scenes, most_pixels: float, rng: np.random.Generator) -> None:
-        self.canvases, shape = [], WaveletFeatures(())
+        self.pixels, self._blocks, shape = [], [], WaveletFeatures(())
         order = rng.permutation(np.flatnonzero(scenes.complete & (scenes.extents.min(1) >= 16)))
         for number in order[: np.searchsorted(scenes.extents[order].prod(1).cumsum(), most_pixels) + 1]:
             gray = cv2.cvtColor(scenes.pyramids[number].levels[0], cv2.COLOR_RGB2GRAY)
             for left, top, right, bottom in scenes.images[number].boxes.clip(min=0).astype(int):
                 gray[top:bottom, left:right] = cv2.mean(gray[top : bottom + 1, left : right + 1])[0]
-            self.canvases.append(Canvas(Pyramid(gray).octaves(1, 16), shape.block, shape.gap, shape.border))
+            canvas = Canvas(Pyramid(gray).octaves(1, 16), shape.block, shape.gap, shape.border)
+            self.pixels.append(canvas.pixels(0, 0, canvas.width, canvas.height))
+            rows, columns = (canvas.octave_of >= 0).nonzero()
+            self._blocks.append(block_places(rows, columns, shape, canvas.width))
 
     def backdrops(self) -> list[np.ndarray]:
         """Pictures to paste faces on."""
-        large = [each.pixels[32:-32, 32:-32] for each in self.canvases if min(each.pixels.shape) > 64 + _PATCH]
-        return large or [each.pixels for each in self.canvases]
+        large = [each[32:-32, 32:-32] for each in self.pixels if min(each.shape) > 64 + _PATCH]
+        return large or self.pixels
 
     def blocks(self) -> list[np.ndarray]:
-        return [
-            (np.argwhere(each.octave_of >= 0) * each.block + (each.block - 1) // 2) @ (each.pixels.shape[1], 1)
-            for each in self.canvases
-        ]
+        return list(self._blocks)
 
     def shifted(self, places: list[np.ndarray], cell: Cell) -> list[np.ndarray]:
         """The places of `cell` under those of its parent."""
-        return [
-            shift(at, cell.shifts, canvas.pixels.shape[1]) for canvas, at in zip(self.canvases, places, strict=True)
-        ]
+        return [shift(at, cell.shifts, pixels.shape[1]) for pixels, at in zip(self.pixels, places, strict=True)]
 
     def _vectors(self, places: list[np.ndarray], view: View) -> Iterator[np.ndarray]:
-        for canvas, at in zip(self.canvases, places, strict=True):
-            yield WaveletField(canvas.pixels, (view,)).vectors(at, 0)
+        for pixels, at in zip(self.pixels, places, strict=True):
+            yield WaveletField(pixels, (view,)).vectors(at, 0)
 
     def sample(self, places: list[np.ndarray], view: View, most: int, rng: np.random.Generator) -> np.ndarray:
         """Features at about `most` of the places."""

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from facesieve.components.constellation import Constellation, peaks_of
-from facesieve.components.soft_peaks import FLOOR, TO_PAPERS_RANGE, SoftPeaks
 
 
 def _log_histogram(cells: np.ndarray, side: int, blur: float, floor: float) -> np.ndarray:
@@ -33,16 +32,8 @@ def with_observed_positions(constellation: Constellation, responses: np.ndarray,
     """Position priors from where the SVMs really peak on faces, which for an eye is often the other eye."""
     cells = np.stack(np.divmod(peaks_of(responses), constellation.side)[::-1], axis=-1)
     # A lower floor, then the paper's range again: this flattens the top, and forgives a peak that is slightly off.
-    positions = _log_histogram(cells, constellation.side, blur, FLOOR) * TO_PAPERS_RANGE
+    positions = _log_histogram(cells, constellation.side, blur, 0.1) * np.float32(np.log(0.5) / np.log(0.1))
     return replace(constellation, positions=positions)
-
-
-def fit_soft_peaks(responses: np.ndarray, blur: float, sharpness: float = 3.0) -> SoftPeaks:
-    """Priors from the mean softmax of the responses to some faces. `sharpness` is a standard deviation's worth."""
-    scales = (sharpness / responses.std((0, 1, 2))).astype(np.float32)
-    mass = np.exp(scales * (responses - responses.max((1, 2), keepdims=True)))
-    mean = cv2.GaussianBlur((mass / mass.sum((1, 2), keepdims=True)).mean(0), (0, 0), blur)
-    return SoftPeaks(scales, (mean / mean.max((0, 1))) ** 0.7)  # the power widens them, for faces unlike these
 
 
 def with_weights(constellation: Constellation, responses: np.ndarray) -> Constellation:
