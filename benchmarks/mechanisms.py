@@ -16,7 +16,7 @@ import facesieve
 from facesieve.models.file import load_model
 from facesieve.training.learned import tree
 from facesieve.training.learned.mining import mine
-from facesieve.training.learned.rounds import MINING_PASS_RATE, PASS_RATE, Trainer
+from facesieve.training.learned.rounds import FROM_SCRATCH, MINING_PASS_RATE, Trainer
 from facesieve.training.scenes import Scenes, split
 
 
@@ -37,6 +37,7 @@ def variants(data):
     )
     yield "leaves give their cell's mean pose", with_nodes(lambda node: replace(node, refinement=None))
     yield "no pairwise pass", with_constellation(pull=0)
+    yield "places not corrected from each other", replace(model, verifier=replace(verifier, reshaping=np.eye(29, 28)))
     yield "components unweighted", with_constellation(weights=np.ones(14))
     yield "position priors out of the score", replace(model, calibration=model.calibration * (1, 1, 1, 0, 1, 1))
     yield (
@@ -60,7 +61,7 @@ def variants(data):
         with ExitStack() as stack:
             for step in left_out:
                 stack.enter_context(patch.object(tree, step, lambda machine, *_: machine))
-            refitted = trainer.search(PASS_RATE, 300)
+            refitted = trainer.search(FROM_SCRATCH[-1].pass_rate, 300)
         yield name, replace(model, search=refitted)
 
 

@@ -15,16 +15,15 @@ from facesieve.images.pyramid import Pyramid
 from facesieve.threads import Mapper, even_parts
 from facesieve.tree.scan import Candidates
 
-SAME_CANDIDATE = 0.4
+SAME_CANDIDATE = 0.65
 """Candidates that overlap by more than this get one look between them."""
-_SAME_SCREENED = 0.4
+_SAME_SCREENED = 0.4  # screened poses are more exact
 
 EVIDENCE = ("screen", "close", "parts", "constellation", "response")
 _NOTHING = Findings.none(len(EVIDENCE))
 _SCREENED_AT_ONCE, _CONFIRMED_AT_ONCE = 80, 28
 _SURE = 4.5  # a screen's logit that needs no close look
-_HOPELESS = -2.5  # a close look's logit that ends the matter
-_LAST_STEP = 0.7  # of the last step to a better pose: stopping short averages two looks
+_HOPELESS = -1.5  # the sum of its logit and the close look's that ends the matter
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class LearnedVerifier:
 
     def screened(self, pyramid: Pyramid, candidates: Candidates, mapper: Mapper = map) -> Candidates:
         """The candidates that pass the screen, at better poses."""
-        poses = candidates.poses[merge_poses(*candidates, SAME_CANDIDATE)]
+        poses = candidates.poses.take(merge_poses(*candidates, SAME_CANDIDATE), axis=0)
         if not len(poses):
             return candidates
         batches = even_parts(len(poses), _SCREENED_AT_ONCE)
@@ -88,14 +87,14 @@ class LearnedVerifier:
 
     def _confirm(self, pyramid: Pyramid, poses: np.ndarray, screen_logits: np.ndarray) -> Findings:
         """The close look where the screen is unsure, then the components of whatever may still be a face."""
-        evidence = screen_logits[:, None].repeat(len(EVIDENCE), 1)
+        evidence = screen_logits[:, None].repeat(len(EVIDENCE), 1)  # it stands in for a close look that is skipped
         unsure = (screen_logits < _SURE).nonzero()[0]
         if len(unsure):
-            verdicts = self.close(pyramid, poses[unsure])[0]
-            poses = poses.copy()
-            poses[unsure], evidence[unsure, 1] = move(poses[unsure], verdicts[:, 1:5]), verdicts[:, 0]
-            possible = evidence[:, 1] > _HOPELESS
-            poses, evidence = poses[possible], evidence[possible]
+            doubted, poses = poses.take(unsure, axis=0), poses.copy()
+            verdicts = self.close(pyramid, doubted)[0]
+            poses[unsure], evidence[unsure, 1] = move(doubted, verdicts[:, 1:5]), verdicts[:, 0]
+            possible = (evidence[:, 1] + evidence[:, 0] > _HOPELESS).nonzero()[0]
+            poses, evidence = poses.take(possible, axis=0), evidence.take(possible, axis=0)
         return self.findings(pyramid, poses, evidence) if len(poses) else _NOTHING
 
     def findings(self, pyramid: Pyramid, poses: np.ndarray, evidence: np.ndarray) -> Findings:
@@ -103,7 +102,7 @@ class LearnedVerifier:
         verdicts, packed = self.parts(pyramid, poses)
         places, visibility, evidence[:, 3], evidence[:, 4] = self.read(unpack_cells(packed))
         components, evidence[:, 2] = to_image(poses, places * self.parts.span), verdicts[:, 0]
-        poses = move(poses, _LAST_STEP * verdicts[:, 1:5])
+        poses = move(poses, verdicts[:, 1:5])
         poses[:, 3] = tilts_of(components[:, LANDMARKS])
         return Findings(poses, boxes_of(poses, np.exp(verdicts[:, 5])), evidence, components, visibility)
 

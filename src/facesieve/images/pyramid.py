@@ -20,6 +20,8 @@ _LONGEST_WARP_SIDE = 32000  # OpenCV's warps address their source with 16-bit in
 def halve(pixels: np.ndarray, mapper: Mapper = map) -> np.ndarray:
     """The mean of every 2x2 pixels. An odd last row or column is dropped, so that coordinates scale exactly."""
     height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    if height * width <= _MOST_AT_ONCE:
+        return cv2.resize(pixels[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
     half = np.empty((height, width, *pixels.shape[2:]), pixels.dtype)
 
     def fill(rows: slice) -> None:
@@ -35,7 +37,7 @@ class Pyramid:
 
     def __init__(self, pixels: np.ndarray, mapper: Mapper = map) -> None:
         self._cutting = threading.Lock()
-        self.levels = [pixels]
+        self.levels, self._too_long = [pixels], max(pixels.shape) > _LONGEST_WARP_SIDE
         while min(self.levels[-1].shape[:2]) >= 16:
             self.levels.append(halve(self.levels[-1], mapper))
 
@@ -59,11 +61,13 @@ class Pyramid:
 
     def crops(self, poses: np.ndarray, side: int, span: float) -> np.ndarray:
         """(n, side, side[, 3]) upright views of the poses, each `span` times its pose's size across."""
-        crops = np.empty((len(poses), side, side, *self.levels[0].shape[2:]), np.uint8)
-        # Each cut lets go of the interpreter for microseconds: two threads at it would mostly wake each other.
+        crops, shape = np.empty((len(poses), side, side, *self.levels[0].shape[2:]), np.uint8), (side, side)
+        views = [self._view(shape, x, y, size * span / side, tilt, 1.0) for x, y, size, tilt in poses.tolist()]
+        matrices = np.array([matrix for _, matrix in views]).reshape(-1, 2, 3)
+        # Each warp lets go of the interpreter for microseconds: two threads at it would mostly wake each other.
         with self._cutting:
-            for crop, (x, y, size, tilt) in zip(crops, poses.tolist(), strict=True):
-                self.cut(crop, x, y, size * span / side, tilt)
+            for (source, _), matrix, crop in zip(views, matrices, crops, strict=True):
+                cv2.warpAffine(source, matrix, shape, crop, _WARP, cv2.BORDER_CONSTANT, _FILLS)
         return crops
 
     def cut(
@@ -81,20 +85,22 @@ class Pyramid:
 
         `stretch` makes what is shown that many times taller, and as many times narrower.
         """
+        source, matrix = self._view(out.shape[1::-1], x, y, step, tilt, stretch)
+        cv2.warpAffine(source, np.array(matrix).reshape(2, 3), out.shape[1::-1], out, _WARP, border, _FILLS)
+
+    def _view(
+        self, shape: tuple[int, ...], x: float, y: float, step: float, tilt: float, stretch: float
+    ) -> tuple[np.ndarray, tuple[float, ...]]:
+        """The level to read, and the affine map into it from a view whose width and height are `shape`."""
         # The level at which a step is 0.75 to 1.5 pixels: bilinear sampling then neither blurs nor aliases much.
-        level = min(max(int(math.log2(step) + 0.415), 0), len(self.levels) - 1)
+        level = min(int(step * (2 / 3)).bit_length(), len(self.levels) - 1)
         source, shrink = self.levels[level], 0.5**level
         x, y, step = x * shrink - 0.5, y * shrink - 0.5, step * shrink
-        height, width = out.shape[:2]
-        if source.shape[0] > _LONGEST_WARP_SIDE or source.shape[1] > _LONGEST_WARP_SIDE:
+        if self._too_long:
             left, top = (max(int(at) - _LONGEST_WARP_SIDE // 2, 0) for at in (x, y))
+            left, top = min(left, source.shape[1] - 1), min(top, source.shape[0] - 1)
             source, x, y = source[top : top + _LONGEST_WARP_SIDE, left : left + _LONGEST_WARP_SIDE], x - left, y - top
         cos, sin = step * math.cos(tilt), step * math.sin(tilt)
-        across, down = (width - 1) / 2 * stretch, (height - 1) / 2 / stretch
-        matrix = np.array(
-            [
-                [cos * stretch, -sin / stretch, x - cos * across + sin * down],
-                [sin * stretch, cos / stretch, y - sin * across - cos * down],
-            ]
-        )
-        cv2.warpAffine(source, matrix, (width, height), out, _WARP, border, _FILLS)
+        a, b, c, d = cos * stretch, -sin / stretch, sin * stretch, cos / stretch
+        across, down = (shape[0] - 1) / 2, (shape[1] - 1) / 2
+        return source, (a, b, x - a * across - b * down, c, d, y - c * across - d * down)

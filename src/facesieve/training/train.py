@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from facesieve import __version__
 from facesieve.detector import Detector
 from facesieve.errors import LabelError, UsageError
@@ -30,6 +32,7 @@ with needs_extra("train"):
 
 log = logging.getLogger("facesieve.training")
 _FEWEST_IMAGES = 10
+_LEAST_MIN_FACE = 18
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,12 @@ def _learned(scenes: Scenes, rounds: list[Round], folder: Path, seed: int, start
         trainer = Trainer(scenes, folder, seed, start)
         for number, plan in enumerate(rounds, 1):
             trainer.run(number, plan)
-        return trainer.model(rounds[-1].tree_batches)
+        model = trainer.model(rounds[-1])
+    if not start:
+        return model
+    # Whoever labels small faces wants them found, and the search is weakest just above its smallest size.
+    small = np.percentile(scenes.poses[~scenes.ignored, 2], 10)
+    return replace(model, min_face=float(np.clip(round(small), _LEAST_MIN_FACE, model.min_face)))
 
 
 def _of_a_paper(kind: str, scenes: Scenes, effort: float, seed: int) -> Model:

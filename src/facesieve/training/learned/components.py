@@ -6,26 +6,28 @@ import numpy as np
 
 from facesieve.components.layout import COMPONENTS
 from facesieve.components.verifier import LearnedVerifier, Look, unpack_cells
+from facesieve.geometry.poses import move, to_frame
+from facesieve.threads import even_parts
 from facesieve.training.learned.networks import MAP_SIDE, PartsNet
 from facesieve.training.learned.parts_task import PartsTask
+from facesieve.training.learned.places import draw
 from facesieve.training.svm.constellation import fit_constellation, with_best_pull, with_weights
 from facesieve.training.svm.fit import fit_linear_map, fit_linear_svm
 
-_NEGATIVES_A_FACE = 12
+_FACES, _NEGATIVES_A_FACE = 6000, 12
 
 
 def fit_verifier(
     screen: Look, least_screen_logit: float, close: Look, parts: Look, net: PartsNet, task: PartsTask, seed: int
 ) -> LearnedVerifier:
     """Fit on faces whose components are all known. As in the paper, the negatives are the rest of the face."""
-    rng, cells, points, exact = np.random.default_rng(seed), [], [], []
-    for _ in range(8000 // task.faces):
+    rng, cells, points = np.random.default_rng(seed), [], []
+    for _ in range(_FACES // task.faces):
         batch = task.sample(rng)
         known = (batch["point_trust"] > 0).all(1)
         if known.any():
             cells.append(unpack_cells(parts.network(batch["pixels"][: task.faces][known])[1]))
             points.append(batch["points"][known])
-            exact.append(batch["slack"][known, 0] == 0)
     features, places = np.concatenate(cells), np.concatenate(points)
     at, faces = places.astype(int), np.arange(len(places))[:, None]
 
@@ -51,7 +53,7 @@ def fit_verifier(
     verifier = LearnedVerifier(
         screen, least_screen_logit, close, parts, weights, taught_readers(net)[1], unchanged, constellation
     )
-    return replace(verifier, reshaping=unchanged + _shape_correction(verifier, features, places, np.concatenate(exact)))
+    return replace(verifier, reshaping=unchanged + _shape_correction(verifier, task, rng))
 
 
 def taught_readers(net: PartsNet) -> tuple[np.ndarray, np.ndarray]:
@@ -61,11 +63,23 @@ def taught_readers(net: PartsNet) -> tuple[np.ndarray, np.ndarray]:
     return taught[:count].T.copy(), taught[count:].reshape(count, 3, -1).transpose(0, 2, 1).copy()
 
 
-def _shape_correction(
-    verifier: LearnedVerifier, cells: np.ndarray, places: np.ndarray, exact: np.ndarray
-) -> np.ndarray:
-    """A linear map from all the components' places to their errors. Faces with all 68 points lead."""
-    found = np.concatenate([verifier.read(part)[0] for part in np.array_split(cells, len(cells) // 64 + 1)])
-    found, errors = found.reshape(len(found), -1), (places / MAP_SIDE - 0.5 - found).reshape(len(found), -1)
+def _shape_correction(verifier: LearnedVerifier, task: PartsTask, rng: np.random.Generator) -> np.ndarray:
+    """A linear map from all the components' places to their errors, on undamaged faces.
+
+    Those with all 68 points lead; the others keep it sound in profile.
+    """
+    scenes, look = task.scenes, verifier.parts
+    usable = np.isfinite(scenes.components).all((1, 2)) * np.minimum(scenes.poses[:, 2] / 40, 1) ** 2
+    favour = np.where(scenes.has_all_components, 4, 1)
+    faces = draw(np.cumsum(task.face_weights() * usable * favour), _FACES, rng)
+    poses = move(scenes.poses[faces], rng.normal(0, task.jitter, (_FACES, 4)))
+
+    def read(batch: slice) -> np.ndarray:
+        places = zip(scenes.scene[faces[batch]], poses[batch], strict=True)
+        crops = [scenes.pyramids[number].crops(pose[None], look.side, look.span) for number, pose in places]
+        return verifier.read(unpack_cells(look.network(np.concatenate(crops))[1]))[0]
+
+    found = np.concatenate([read(batch) for batch in even_parts(_FACES, 64)]).reshape(_FACES, -1)
+    errors = to_frame(poses, scenes.components[faces]).reshape(_FACES, -1) / look.span - found
     # Towards least distances, so that the few faces that are wholly misread do not pull the rest.
-    return fit_linear_map(found, errors, np.where(exact, 1, 0.1) / np.maximum(np.abs(errors).mean(1), 0.01))
+    return fit_linear_map(found, errors, 1 / np.maximum(np.abs(errors).mean(1), 0.01))

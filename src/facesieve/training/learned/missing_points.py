@@ -1,6 +1,7 @@
 """Points for faces that have only boxes, so that adapting does not cost a model its components."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from facesieve.training.learned.export import export, restore
 from facesieve.training.learned.networks import PartsNet
 from facesieve.training.scenes import Scenes
 
-_SURE = 1.0  # logit
+_LEAST_LOGITS = 2.0, -0.5  # the surest opinion first; even a doubtful one beats taking the face to be upright
 _ENOUGH = 50  # faces with points
 
 
@@ -22,8 +23,9 @@ def label_missing_points(scenes: Scenes, start: LearnedVerifier | None) -> None:
     if known.mean() >= 0.3:
         return
     if start:
-        for verifier in (start, *_versatile(start, scenes)):
-            _label_where_sure(scenes, verifier)
+        verifiers = start, *_versatile(start, scenes)
+        for least_logit, verifier in product(_LEAST_LOGITS, verifiers):
+            _label_where_sure(scenes, verifier, least_logit)
     if np.isfinite(scenes.components).all((1, 2)).sum() < _ENOUGH:
         scenes.components = scenes.components_or_typical()
 
@@ -42,13 +44,13 @@ def _versatile(verifier: LearnedVerifier, scenes: Scenes) -> list[LearnedVerifie
     ]
 
 
-def _label_where_sure(scenes: Scenes, verifier: LearnedVerifier) -> None:
+def _label_where_sure(scenes: Scenes, verifier: LearnedVerifier, least_logit: float) -> None:
     missing = np.isnan(scenes.components).any((1, 2)) & ~scenes.ignored
     for number in np.unique(scenes.scene[missing]):
         rows = scenes.faces_in(np.array([number]))[1]
         rows = rows[missing[rows]]
         seen = verifier.findings(scenes.pyramids[number], scenes.poses[rows], np.zeros((len(rows), len(EVIDENCE))))
-        sure = seen.evidence[:, EVIDENCE.index("parts")] > _SURE
+        sure = seen.evidence[:, EVIDENCE.index("parts")] > least_logit
         rows, given = rows[sure], scenes.components[rows[sure]]
         scenes.components[rows] = np.where(np.isnan(given), seen.components[sure], given)
         scenes.poses[rows, 3] = tilts_of(scenes.components[rows][:, LANDMARKS])

@@ -40,6 +40,9 @@ class Round:
     min_faces: tuple[float, ...] = (22, 31)
     """One pass of mining for each."""
     tree_batches: int = 600
+    pass_rate: float = 0.0055
+    """Share of background blocks that a quadrant of the tree passes: the trade between recall and time."""
+    least_screen_logit: float = -1.3
     versatile: bool = False
     """Train copies of the networks on restyled crops, as starts for adapting, and leave the model as it is."""
 
@@ -47,15 +50,13 @@ class Round:
 FROM_SCRATCH = (
     Round(10_000, 9_000, 9_000, 0, 4e-3),
     Round(100_000, 36_000, 72_000, 0, 2e-3, min_faces=(15, 21, 26, 33)),
-    Round(60_000, 40_000, 40_000, 44_000, 1.6e-3, min_faces=(15, 22, 30)),
-    Round(10_000, 8_000, 8_000, 8_000, 2e-3, versatile=True),
+    Round(56_000, 40_000, 54_000, 62_000, 1.6e-3, min_faces=(15, 22, 30)),
+    Round(20_000, 15_000, 14_500, 13_500, 2e-3, versatile=True),
 )
-ADAPTING = (Round(1_500, 900, 700, 700, 7e-4, min_faces=(13, 17, 24, 31), tree_batches=150),)
+# Networks that learnt from few faces are too sure of themselves, so the early stages let more through.
+ADAPTING = (Round(3_200, 1_200, 1_000, 900, 8e-4, (13, 17, 24, 31), 150, pass_rate=0.012, least_screen_logit=-2.2),)
 
 MINING_PASS_RATE = 0.012
-PASS_RATE = 0.008
-"""Share of background blocks that a quadrant of the tree passes: the trade between recall and time."""
-LEAST_SCREEN_LOGIT = -1.3
 _MOST_HARD_NEGATIVES = 300_000
 _RESTYLED = 0.8
 
@@ -127,11 +128,12 @@ class Trainer:
         task = BlockTask(self.scenes, self.negatives)
         return fit_search(self._exported("blocks"), task, pass_rate, batches, self.seed)
 
-    def model(self, tree_batches: int) -> Model:
+    def model(self, plan: Round) -> Model:
         """The networks as they stand, with their SVMs. Its scores rank well, but are not calibrated."""
         net, task = self.nets["parts"], self._task("parts", 256)
         assert isinstance(net, PartsNet) and isinstance(task, PartsTask)
         screen, close, parts = map(self._look, STAGES[1:])
-        verifier = fit_verifier(screen, LEAST_SCREEN_LOGIT, close, parts, net, task, self.seed)
+        verifier = fit_verifier(screen, plan.least_screen_logit, close, parts, net, task, self.seed)
         calibration = np.array([0.3, 0.35, 0.35, 0, 0, 0])
-        return Model(self.search(PASS_RATE, tree_batches), verifier, calibration, min_face=24, max_tilt=45, detail=24)
+        search = self.search(plan.pass_rate, plan.tree_batches)
+        return Model(search, verifier, calibration, min_face=24, max_tilt=45, detail=24)
