@@ -13,7 +13,7 @@ from facesieve.progress import track
 from facesieve.threads import core_count, mapper_for, serial_libraries
 from facesieve.training.scenes import Scenes
 
-FALSE_ALARMS = {"default": 0.15, "wavelet": 2.0, "components": 2.0}
+FALSE_ALARMS = {"default": 0.08, "wavelet": 2.0, "components": 2.0}
 """For each kind of model: the most false alarms a megapixel of held-back photos, at the threshold 0.5."""
 
 
