@@ -99,6 +99,15 @@ class Scenes:
         in_profile = np.where(self.has_points, eyes < 0.29 * sizes, sides[:, 1] > 1.45 * sides[:, 0])
         return kind * (1 + 1.2 * in_profile) * np.minimum(sizes / 26, 1) ** 2 * (sizes >= 11) * ~self.ignored
 
+    def point_trust(self, faces: np.ndarray | slice) -> np.ndarray:
+        """From 0 to 1 for each of the faces: small ones are labelled less exactly."""
+        return np.minimum(self.poses[faces, 2] / 40, 1) ** 2
+
+    def crops(self, faces: np.ndarray, poses: np.ndarray, side: int, span: float) -> np.ndarray:
+        """An upright view at each pose, in the scene of its face."""
+        places = zip(self.scene[faces], poses, strict=True)
+        return np.concatenate([self.pyramids[number].crops(pose[None], side, span) for number, pose in places])
+
     def faces_in(self, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every face of the given scenes: its position in `scenes`, and its row."""
         counts = self.counts[scenes]

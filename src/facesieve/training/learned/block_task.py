@@ -9,7 +9,7 @@ from facesieve.images.pyramid import FILL
 from facesieve.training.learned.augment import cover, cut_by_border, degrade, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import BLOCK, FACE_SIZES, QUADRANTS, Trunk
-from facesieve.training.learned.places import Places, draw, random_stretches, views
+from facesieve.training.learned.places import Places, draw, random_stretches, step_scales, views
 from facesieve.training.learned.styles import restyle
 from facesieve.training.scenes import Scenes
 
@@ -59,8 +59,7 @@ class BlockTask:
         frames[:, 3] = turns + np.where(order < len(faces), 0, anchors[:, 3])
         frames = move(frames, np.column_stack([-offsets / PATCH, np.zeros((count, 2))]))
         mirrored, stretches = rng.random(count) < 0.5, random_stretches(count, rng)
-        signs = np.where(mirrored, -1, 1)
-        scales = np.column_stack([signs / stretches, stretches, signs**2, signs])
+        scales = step_scales(mirrored, stretches)
 
         pixels = views(scenes, numbers, frames, PATCH, mirrored, stretches, rng)
         shown = np.column_stack([offsets * scales[:, :2] + PATCH / 2, sizes])

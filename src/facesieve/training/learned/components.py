@@ -69,15 +69,14 @@ def _shape_correction(verifier: LearnedVerifier, task: PartsTask, rng: np.random
     Those with all 68 points lead; the others keep it sound in profile.
     """
     scenes, look = task.scenes, verifier.parts
-    usable = np.isfinite(scenes.components).all((1, 2)) * np.minimum(scenes.poses[:, 2] / 40, 1) ** 2
+    usable = np.isfinite(scenes.components).all((1, 2)) * scenes.point_trust(slice(None))
     favour = np.where(scenes.has_all_components, 4, 1)
     faces = draw(np.cumsum(task.face_weights() * usable * favour), _FACES, rng)
     poses = move(scenes.poses[faces], rng.normal(0, task.jitter, (_FACES, 4)))
 
     def read(batch: slice) -> np.ndarray:
-        places = zip(scenes.scene[faces[batch]], poses[batch], strict=True)
-        crops = [scenes.pyramids[number].crops(pose[None], look.side, look.span) for number, pose in places]
-        return verifier.read(unpack_cells(look.network(np.concatenate(crops))[1]))[0]
+        crops = scenes.crops(faces[batch], poses[batch], look.side, look.span)
+        return verifier.read(unpack_cells(look.network(crops)[1]))[0]
 
     found = np.concatenate([read(batch) for batch in even_parts(_FACES, 64)]).reshape(_FACES, -1)
     errors = to_frame(poses, scenes.components[faces]).reshape(_FACES, -1) / look.span - found

@@ -11,7 +11,7 @@ from facesieve.images.pyramid import FILL
 from facesieve.training.learned.augment import cover, cut_by_border, degrade, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import CropNet, Trunk
-from facesieve.training.learned.places import Places, draw, random_stretches, views
+from facesieve.training.learned.places import Places, draw, random_stretches, step_scales, views
 from facesieve.training.learned.styles import restyle
 from facesieve.training.scenes import Scenes
 
@@ -64,9 +64,8 @@ class CropTask:
         mirrored, stretches = rng.random(len(poses)) < 0.5, random_stretches(len(poses), rng)
         pixels = views(scenes, numbers, poses * (1, 1, self.span, 1), side, mirrored, stretches, rng)
 
-        signs = np.where(mirrored[:count], -1, 1)
-        scales = np.column_stack([signs / stretches[:count], stretches[:count]])
-        steps = steps_between(poses[:count], scenes.poses[faces]) * np.column_stack([scales, signs**2, signs])
+        factors = step_scales(mirrored[:count], stretches[:count])
+        steps, scales = steps_between(poses[:count], scenes.poses[faces]) * factors, factors[:, :2]
         places = np.tile([side / 2, side / 2, face_side], (len(poses), 1))
         places[:count] += np.column_stack([steps[:, :2], np.expm1(steps[:, 2])]) * face_side
         hidden = stand_in_front(pixels, places, count, 0.1, rng) | cover(pixels, places, self.covered_share, rng)

@@ -37,11 +37,9 @@ def _versatile(verifier: LearnedVerifier, scenes: Scenes) -> list[LearnedVerifie
         return []
     restore(net, look.network.versatile_weights)
     rows = np.flatnonzero(scenes.face_weights())[:256]
-    crops = [scenes.pyramids[scenes.scene[row]].crops(scenes.poses[[row]], look.side, look.span) for row in rows]
+    crops = scenes.crops(rows, scenes.poses[rows], look.side, look.span)
     svms, readouts = taught_readers(net)
-    return [
-        replace(verifier, parts=replace(look, network=export(net, np.concatenate(crops))), svms=svms, readouts=readouts)
-    ]
+    return [replace(verifier, parts=replace(look, network=export(net, crops)), svms=svms, readouts=readouts)]
 
 
 def _label_where_sure(scenes: Scenes, verifier: LearnedVerifier, least_logit: float) -> None:

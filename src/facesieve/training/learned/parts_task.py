@@ -35,10 +35,9 @@ class PartsTask(CropTask):
         known = (np.abs(points) < 0.5).all(2)
         points = np.where(known[..., None], points + 0.5, 0.5)
         at, exact = (points * self.side).astype(int), scenes.has_all_components[faces, None]
-        legible = np.minimum(scenes.poses[faces, 2:3] / 40, 1) ** 2  # small faces are labelled less exactly
         return {
             "points": points * MAP_SIDE,
-            "point_trust": known * np.where(_LANDMARK | exact, 1, 0.3) * legible,
+            "point_trust": known * np.where(_LANDMARK | exact, 1, 0.3) * scenes.point_trust(faces)[:, None],
             "slack": np.where(exact, 0, _SLACK),
             "visible": ~shown.hidden[np.arange(len(faces))[:, None], at[..., 1], at[..., 0]],
         }

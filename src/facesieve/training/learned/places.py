@@ -32,6 +32,12 @@ def random_stretches(count: int, rng: np.random.Generator) -> np.ndarray:
     return rng.lognormal(0, 0.05, count)
 
 
+def step_scales(mirrored: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """(n, 4): what drawing a view so multiplies a step in its frame by: x, y, log size and tilt."""
+    signs = np.where(mirrored, -1, 1)
+    return np.column_stack([signs / stretches, stretches, np.ones(len(signs)), signs])
+
+
 def views(
     scenes: Scenes,
     numbers: np.ndarray,

@@ -69,10 +69,7 @@ def photographed(scenes: Scenes, count: int, seed: int) -> Portraits:
     rng = np.random.default_rng(seed)
     faces = np.resize(rng.permutation(np.flatnonzero(scenes.face_weights())), count)
     poses = move(scenes.poses[faces], rng.normal(0, (0.015, 0.015, 0.04, 0.07), (count, 4)))
-    crops = [
-        scenes.pyramids[scenes.scene[face]].crops(pose[None], SIDE, SIDE / FACE_SIZE)[0]
-        for face, pose in zip(faces, poses, strict=True)
-    ]
+    crops = scenes.crops(faces, poses, SIDE, SIDE / FACE_SIZE)
     components = to_frame(poses, scenes.components_or_typical()[faces]) * FACE_SIZE + SIDE / 2
     return Portraits(np.array([cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY) for crop in crops]), components)
 
