@@ -13,6 +13,7 @@ from facesieve.geometry.poses import boxes_of, to_image
 from facesieve.labels import LabelledFace, LabelledImage
 from facesieve.models.file import load_model
 from facesieve.training.learned import crop_task, loop
+from facesieve.training.learned.augment import shade
 from facesieve.training.learned.block_task import BlockTask
 from facesieve.training.learned.export import export, restore
 from facesieve.training.learned.mining import hardness
@@ -115,3 +116,10 @@ def test_a_face_that_the_screen_doubts_is_drawn_more_often():
     scenes.hardness = hardness(facesieve.Detector().model.verifier.screen, scenes, 0)
     easy, hard = scenes.face_weights()
     assert scenes.hardness[0] < 0.05 and hard > 2.5 * easy
+
+
+def test_a_shadow_leaves_the_other_side_of_the_face_lit():
+    crops = np.full((400, 48, 48, 3), 200, np.uint8)
+    shade(crops, np.tile([24.0, 24, 28], (400, 1)), np.random.default_rng(0))
+    faces = crops[crops.min((1, 2, 3)) < 200, 10:38, 10:38]
+    assert len(faces) > 5 and (faces.max((1, 2, 3)) > 180).all() and (faces.min((1, 2, 3)) < 130).all()

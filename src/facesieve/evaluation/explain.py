@@ -12,13 +12,13 @@ from facesieve.components.verifier import SAME_CANDIDATE, unpack_cells
 from facesieve.components.windows import WindowSearch
 from facesieve.detector import Detector, ImageLike
 from facesieve.evaluation.trace import Trace
-from facesieve.geometry.merge import merge_poses
-from facesieve.geometry.poses import boxes_of, overlaps, to_frame
+from facesieve.geometry.merge import merge_poses, neighbourhoods
+from facesieve.geometry.poses import boxes_of, intersections, overlaps, to_frame
 from facesieve.images.drawing import GREEN, RED, YELLOW, draw_box
 from facesieve.images.files import read_page
 from facesieve.images.pyramid import Pyramid
 from facesieve.models.model import Model
-from facesieve.threads import even_parts, serial_libraries
+from facesieve.threads import serial_libraries
 from facesieve.tree.scan import TreeSearch
 
 _WIDTH, _PHOTO, _TILE, _MAP = 1400, 680, 132, 84
@@ -103,10 +103,15 @@ def _draw_face(sheet: _Sheet, model: Model, pyramid: Pyramid, found: Findings, r
     sheet.put(crop, 12, top + 22)
 
 
-def _rejected(boxes: np.ndarray, found: Findings) -> np.ndarray:
-    """The candidates' boxes that led to nothing that was scored."""
-    parts = (boxes[part] for part in even_parts(len(boxes), 256))
-    return np.concatenate([part[overlaps(part, found.boxes).max(1, initial=0) < 0.3] for part in parts])
+def _rejected(boxes: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """The candidates' boxes that led to none of the scored boxes."""
+    lost = []
+    for rows in neighbourhoods(boxes[:, :2], 256):
+        group = boxes[rows]
+        extent = np.append(group[:, :2].min(0, initial=np.inf), group[:, 2:].max(0, initial=-np.inf))
+        near = scored[intersections(extent[None], scored)[0] > 0]
+        lost.append(group[overlaps(group, near).max(1, initial=0) < 0.3])
+    return np.concatenate(lost)
 
 
 def explain(image: ImageLike, bgr: bool = False, **options: Any) -> Image.Image:
@@ -139,7 +144,7 @@ def explain(image: ImageLike, bgr: bool = False, **options: Any) -> Image.Image:
             ]
             if model.verifier:
                 poses = candidates.poses[merge_poses(*candidates, SAME_CANDIDATE)]
-                lost = _rejected(boxes_of(poses), found)
+                lost = _rejected(boxes_of(poses), found.boxes)
                 notes.append(f"The screen and the close look rejected {len(lost)} of {len(poses)} candidates (red).")
                 for box in lost:
                     draw_box(marked, box * zoom, RED)

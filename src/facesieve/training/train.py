@@ -78,6 +78,7 @@ def train(
     if kind == "default" and base.verifier is None:
         raise UsageError(f"{start} has no learned features to adapt; train that kind anew with --kind")
     scenes, held_back = _split(labelled, needs_background=kind != "components")
+    held_scenes = Scenes(held_back)
 
     recipe: dict[str, Any] = {"facesieve": __version__, "kind": kind, "seed": seed, "effort": effort}
     recipe |= {"images": len(scenes.images), "faces": int((~scenes.ignored).sum())}
@@ -91,22 +92,18 @@ def train(
         if kind == "default":
             rounds = [_scaled(plan, effort) for plan in ([ADAPTING] if start else FROM_SCRATCH)]
             recipe |= {"rounds": [asdict(plan) for plan in rounds], "adapted_from": base.recipe if start else None}
-            model = _learned(scenes, Scenes(held_back), rounds, folder, seed, base if start else None)
+            model = _learned(scenes, held_scenes, rounds, folder, seed, base if start else None)
         else:
             model = _of_a_paper(kind, scenes, effort, seed)
     finally:
         torch.set_num_threads(threads)
 
-    complete = [image for image in held_back if image.complete]
-    calibration_scenes = Scenes(complete if any(image.faces for image in complete) else held_back)
     before = evaluate_detector("before", Detector(base, threshold=0, threads=1), held_back)
     after = evaluate_detector("after", Detector(model, threshold=0, threads=1), held_back)
     if kind == "default" and start and after.curve.average_precision() < before.curve.average_precision():
         log.info("Training the features did not help on the held-back photos, so only the scores are adapted.")
         model, recipe = base, recipe | {"rounds": []}
-    # A few hundred faces cannot tell how to weigh several kinds of evidence.
-    refit = len(calibration_scenes.boxes) >= 500
-    model = replace(calibrate(model, calibration_scenes, FALSE_ALARMS[kind], refit), recipe=recipe)
+    model = replace(calibrate(model, held_scenes, FALSE_ALARMS[kind]), recipe=recipe)
     save_model(model, output)
     shutil.rmtree(folder, ignore_errors=True)
     return Training(model, before, evaluate_detector("after", Detector(model, threshold=0, threads=1), held_back))

@@ -41,6 +41,17 @@ def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
             crop[:] = cv2.imdecode(packed, cv2.IMREAD_COLOR)
 
 
+def shade(crops: np.ndarray, faces: np.ndarray, rng: np.random.Generator) -> None:
+    """Put one side of some faces in deep shadow, as a low sun or a single lamp does. `faces` is as for `cover`."""
+    rows, columns = np.indices(crops.shape[1:3], np.float32) + 0.5
+    for index in np.flatnonzero(rng.random(len(crops)) < 0.05):
+        (x, y, size), dice = faces[index].tolist(), rng.random(4).tolist()
+        angle = rng.normal(np.pi * (dice[0] < 0.5), 0.5)
+        across = ((columns - x) * np.cos(angle) + (rows - y) * np.sin(angle)) / size + 0.3 * (dice[1] - 0.5)
+        shadow = (0.5 + across / (0.08 + 0.6 * dice[2])).clip(0, 1) * (1 - 0.6 * dice[3] ** 2)
+        crops[index] = crops[index] * (1 - shadow[..., None])
+
+
 def sketch(crops: np.ndarray, faces: np.ndarray, photographed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As `cover`, but keeps only the dark lines, as a drawing does. Most leave out the head, or put a pattern there.
 
@@ -49,11 +60,12 @@ def sketch(crops: np.ndarray, faces: np.ndarray, photographed: np.ndarray, rng: 
     hidden, (rows, columns) = np.zeros(crops.shape[:3], bool), np.indices(crops.shape[1:3]) + 0.5
     for index in np.flatnonzero(rng.random(len(crops)) < 0.08 * (photographed >= 48)):
         (x, y, size), dice = faces[index].tolist(), rng.random(5).tolist()
-        ink, around = (_ink(crops[each], 0.5 + size * (0.04 + 0.07 * dice[0])) for each in (index, index - 1))
+        pen = 0.5 + size * (0.04 + 0.07 * dice[0])
+        ink = _ink(crops[index], pen)
         ink *= (0.8 + dice[1]) / (np.quantile(ink, 0.98) + 0.05)
         if dice[2] < 0.7:
             outside = np.hypot(columns - x, 0.9 * (rows - y) - 0.07 * size) / size - 0.33 - 0.15 * dice[3]
-            pattern = (8 * around[::-1]).clip(0, 1) * (dice[2] < 0.3)
+            pattern = (8 * _ink(crops[index - 1], pen)[::-1]).clip(0, 1) if dice[2] < 0.3 else 0
             ink, hidden[index] = ink + (pattern - ink) * (10 * outside).clip(0, 1), outside > 0.1
         crops[index] = (215 - (90 + 120 * dice[4]) * ink.clip(0, 1))[..., None]
     return hidden

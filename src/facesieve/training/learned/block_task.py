@@ -6,7 +6,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from facesieve.geometry.poses import move, steps_between, wrap
 from facesieve.images.pyramid import FILL
-from facesieve.training.learned.augment import cover, cut_by_border, degrade, sketch, stand_in_front
+from facesieve.training.learned.augment import cover, cut_by_border, degrade, shade, sketch, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import BLOCK, FACE_SIZES, QUADRANTS, Trunk
 from facesieve.training.learned.places import Places, draw, random_stretches, step_scales, views
@@ -64,6 +64,7 @@ class BlockTask:
         pixels = views(scenes, numbers, frames, PATCH, mirrored, stretches, rng)
         shown = np.column_stack([offsets * scales[:, :2] + PATCH / 2, sizes])
         centres = np.s_[:, BLOCK // 2 :: BLOCK, BLOCK // 2 :: BLOCK]
+        shade(pixels, shown, rng)
         erased = sketch(pixels, shown, anchors[:, 2], rng)
         crowded = stand_in_front(pixels, shown, count, 0.12, rng)[centres]
         cover(pixels, shown, 0.1, rng)

@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from facesieve.geometry.poses import move, steps_between
 from facesieve.images.pyramid import FILL
-from facesieve.training.learned.augment import cover, cut_by_border, degrade, sketch, stand_in_front
+from facesieve.training.learned.augment import cover, cut_by_border, degrade, shade, sketch, stand_in_front
 from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import CropNet, Trunk
 from facesieve.training.learned.places import Places, draw, random_stretches, step_scales, views
@@ -68,6 +68,7 @@ class CropTask:
         steps, scales = steps_between(poses[:count], scenes.poses[faces]) * factors, factors[:, :2]
         places = np.tile([side / 2, side / 2, face_side], (len(poses), 1))
         places[:count] += np.column_stack([steps[:, :2], np.expm1(steps[:, 2])]) * face_side
+        shade(pixels, places, rng)
         sketch(pixels, places, poses[:, 2], rng)
         hidden = stand_in_front(pixels, places, count, 0.1, rng) | cover(pixels, places, self.covered_share, rng)
         degrade(pixels, rng, blur=face_side / 15)
