@@ -67,7 +67,7 @@ def write_clip(path, rgb, frames):
     """1080p, panning 4 px a frame to the right and 2 down."""
     with av.open(path, "w") as out:
         stream = out.add_stream("libx264", 30, {"crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = 1920, 1080
+        stream.codec_context.width, stream.codec_context.height = 1920, 1080
         for n in range(frames):
             out.mux(stream.encode(av.VideoFrame.from_ndarray(rgb[2 * n :, 4 * n :][:1080, :1920].copy(), "rgb24")))
         out.mux(stream.encode())

@@ -16,8 +16,9 @@ def write_clip(path, photo, rotation=0):
     with av.open(path, "w") as out:
         out.metadata["location"] = "+48.8577+002.295/"
         picture = out.add_stream("libx264", 25, {"crf": "14"})
-        picture.height, picture.width = np.rot90(photo[:256, :400], -rotation // 90).shape[:2]
-        picture.time_base = picture.codec_context.time_base = Fraction(1, 1000)
+        codec = picture.codec_context
+        codec.height, codec.width = np.rot90(photo[:256, :400], -rotation // 90).shape[:2]
+        picture.time_base = codec.time_base = Fraction(1, 1000)
         picture.set_display_rotation(rotation)
         sounds = [out.add_stream("aac", 8000, layout="mono") for _ in range(2)]
         for number, time in enumerate(TIMES):
@@ -68,6 +69,14 @@ def test_a_cut_off_video_leaves_no_output(tmp_path, photo, suffix):
     source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
     (outcome,) = facesieve.blur_files(source, tmp_path / "out")
     assert "cut off" in outcome.error and not list(tmp_path.glob("out/*"))
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path, photo):
+    write_clip(source := tmp_path / "in.mkv", photo)
+    assert b"+48.8577" in source.read_bytes()
+    source.write_bytes(source.read_bytes().replace(b"+48.8577", "Besançon".encode("latin-1")))
+    (outcome,) = facesieve.blur_files(source, tmp_path / "out")
+    assert outcome.error is None and outcome.faces
 
 
 def test_a_playlist_is_not_followed(tmp_path, photo):

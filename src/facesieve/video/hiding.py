@@ -21,11 +21,11 @@ def _add_picture_stream(out: Any, video: Video, first: av.VideoFrame, threads: i
     webm = out.format.name == "webm"
     options = {"crf": "28", "b": "0", "cpu-used": "5"} if webm else {"crf": "18", "preset": "veryfast"}
     stream = out.add_stream("libvpx-vp9" if webm else "libx264", video.stream.guessed_rate or 25, options)
-    stream.width, stream.height = first.width, first.height
-    stream.pix_fmt = first.format.name if first.format.name in _PLANAR else "yuv420p"
-    if first.width % 2 or first.height % 2:  # halved colour planes need even sides
-        stream.pix_fmt = "yuv444p"
     codec = stream.codec_context
+    codec.width, codec.height = first.width, first.height
+    codec.pix_fmt = first.format.name if first.format.name in _PLANAR else "yuv420p"
+    if first.width % 2 or first.height % 2:  # halved colour planes need even sides
+        codec.pix_fmt = "yuv444p"
     stream.time_base = codec.time_base = video.stream.time_base  # so that every timestamp stays exact
     codec.thread_type, codec.thread_count = "AUTO", threads or 0
     if first.format.name.startswith("yuv"):
@@ -39,13 +39,13 @@ def _add_picture_stream(out: Any, video: Video, first: av.VideoFrame, threads: i
 
 
 def _hidden(
-    frame: av.VideoFrame, stream: Any, matrix: list[int] | None, hider: Hider, heads: np.ndarray
+    frame: av.VideoFrame, codec: Any, matrix: list[int] | None, hider: Hider, heads: np.ndarray
 ) -> av.VideoFrame:
     """A new frame, so that no side data follows. Its own planes are painted: the rest never passes through RGB."""
     size = np.array(displayed(np.empty((frame.height, frame.width, 0)), matrix).shape[1::-1])
-    source = frame.reformat(stream.width, stream.height, stream.pix_fmt)
-    result = av.VideoFrame(stream.width, stream.height, stream.pix_fmt)
-    dtype = np.uint16 if stream.pix_fmt.endswith("10le") else np.uint8
+    source = frame.reformat(codec.width, codec.height, codec.pix_fmt)
+    result = av.VideoFrame(codec.width, codec.height, codec.pix_fmt)
+    dtype = np.uint16 if codec.pix_fmt.endswith("10le") else np.uint8
     for planes in zip(source.planes, result.planes, strict=True):
         old, new = (
             np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes
@@ -92,7 +92,7 @@ def hide_in_video(source: Path, target: Path, detector: Detector, hider: Hider, 
             for each in video.tracked_frames(detector, pass_sound)
         )
         for each, heads in track(fill_gaps(seen), source.name, video.stream.frames or None, progress):
-            out.mux(picture.encode(_hidden(each.frame, picture, video.matrix, hider, heads)))
+            out.mux(picture.encode(_hidden(each.frame, picture.codec_context, video.matrix, hider, heads)))
             tracks = max(tracks, each.tracks.max(initial=-1) + 1)
         out.mux(picture.encode())
     return int(tracks)

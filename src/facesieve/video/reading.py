@@ -57,7 +57,7 @@ class Video:
             raise ImageError("it holds no video that can be decoded")
         self.container, self.stream = container, pictures[0]
         self.matrix: list[int] | None = None
-        check_size(self.stream.width or 1, self.stream.height or 1)
+        check_size(self.stream.codec_context.width or 1, self.stream.codec_context.height or 1)
 
     def frames(self, on_other_packet: Callable[[Any], None] | None = None) -> Iterator[av.VideoFrame]:
         """Every frame, with a timestamp. Raises if the file ends before it says that it does."""
@@ -93,7 +93,7 @@ class Video:
 
         for frame, size, faces in on_cores(look, detector, self.frames(on_other_packet)):
             yield SeenFrame(
-                frame, size, frame.time, faces, tracker.update(poses_of(faces.boxes, np.radians(faces.tilts)))
+                frame, size, frame.time or 0.0, faces, tracker.update(poses_of(faces.boxes, np.radians(faces.tilts)))
             )
 
 
@@ -104,9 +104,7 @@ def open_video(path: Path) -> Iterator[Video]:
         # An open file, not a name: FFmpeg would take a name such as "http:a.mp4" for an address.
         with (
             open(path, "rb") as file,
-            av.open(
-                file, "r", container_options={"format_whitelist": _DEMUXERS}, metadata_errors="replace"
-            ) as container,
+            av.open(file, "r", container_options={"format_whitelist": _DEMUXERS}) as container,
         ):
             yield Video(container)
     except av.FFmpegError as error:
