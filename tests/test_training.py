@@ -118,8 +118,10 @@ def test_a_face_that_the_screen_doubts_is_drawn_more_often():
     assert scenes.hardness[0] < 0.05 and hard > 2.5 * easy
 
 
-def test_a_shadow_leaves_the_other_side_of_the_face_lit():
+def test_a_shadow_leaves_one_side_of_the_face_lit_or_dims_it_without_erasing_it():
     crops = np.full((400, 48, 48, 3), 200, np.uint8)
     shade(crops, np.tile([24.0, 24, 28], (400, 1)), np.random.default_rng(0))
     faces = crops[crops.min((1, 2, 3)) < 200, 10:38, 10:38]
-    assert len(faces) > 5 and (faces.max((1, 2, 3)) > 180).all() and (faces.min((1, 2, 3)) < 130).all()
+    lit, darkest = faces.max((1, 2, 3)) > 180, faces.min((1, 2, 3))
+    assert lit.sum() > 5 and (~lit).sum() > 5
+    assert (darkest < 130).all() and (darkest[~lit] >= 50).all()

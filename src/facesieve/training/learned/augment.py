@@ -42,13 +42,19 @@ def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
 
 
 def shade(crops: np.ndarray, faces: np.ndarray, rng: np.random.Generator) -> None:
-    """Put one side of some faces in deep shadow, as a low sun or a single lamp does. `faces` is as for `cover`."""
+    """Darken one side of some faces, as a low sun does, or the whole head, as backlight or dark skin does.
+
+    `faces` is as for `cover`.
+    """
     rows, columns = np.indices(crops.shape[1:3], np.float32) + 0.5
-    for index in np.flatnonzero(rng.random(len(crops)) < 0.05):
+    for index in np.flatnonzero(rng.random(len(crops)) < 0.08):
         (x, y, size), dice = faces[index].tolist(), rng.random(4).tolist()
-        angle = rng.normal(np.pi * (dice[0] < 0.5), 0.5)
-        across = ((columns - x) * np.cos(angle) + (rows - y) * np.sin(angle)) / size + 0.3 * (dice[1] - 0.5)
-        shadow = (0.5 + across / (0.08 + 0.6 * dice[2])).clip(0, 1) * (1 - 0.6 * dice[3] ** 2)
+        if dice[0] < 0.6:
+            angle, depth = rng.normal(np.pi * (dice[0] < 0.3), 0.5), 1 - 0.6 * dice[3] ** 2
+            inside = ((columns - x) * np.cos(angle) + (rows - y) * np.sin(angle)) / size
+        else:
+            inside, depth = 0.65 - np.hypot(columns - x, 0.8 * (rows - y)) / size, 0.45 + 0.3 * dice[3]
+        shadow = depth * (0.5 + (inside + 0.3 * (dice[1] - 0.5)) / (0.08 + 0.6 * dice[2])).clip(0, 1)
         crops[index] = crops[index] * (1 - shadow[..., None])
 
 
@@ -82,7 +88,7 @@ def _colour_matrices(count: int, rng: np.random.Generator) -> np.ndarray:
     saturation = np.where(gray, 0, rng.lognormal(0, 0.3, (count, 1, 1)))
     tint = rng.lognormal(0, 0.06, (count, 3, 1)) ** np.where(gray, rng.random((count, 1, 1)) < 0.15, 1)
     matrices = tint * (saturation * np.eye(3) + (1 - saturation) * _LUMA)
-    swapped = rng.random(count) < 0.3  # BGR passed by mistake
+    swapped = rng.random(count) < 0.4  # BGR passed by mistake
     matrices[swapped] = matrices[swapped, ::-1]
     return matrices.astype(np.float32)
 
