@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -74,6 +75,15 @@ def test_a_model_and_its_saved_detections_score_alike(labelled_set, cli, tmp_pat
     )
     assert model["recall_at"] == file["recall_at"] and model["recall_at"]["0.1"] == 100
     assert sum(group["faces"] for group in model["by_size"].values()) == 24
+
+
+def test_coco_results_are_scored_against_their_labels(tmp_path):
+    notes = [{"image_id": 9, "category_id": 1, "bbox": [x, 0, 50, 50]} for x in (0, 100)]
+    labels = {"images": [{"id": 9, "file_name": str(SAMPLE)}], "annotations": notes}
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    (tmp_path / "results.json").write_text(json.dumps([notes[1] | {"score": 0.7}]))
+    (result,) = facesieve.evaluate(tmp_path / "labels.json", detections=tmp_path / "results.json")
+    assert result.face_scores()[0].tolist() == [-np.inf, 0.7]
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ def write(tmp_path):
     Image.new("RGB", (200, 100)).save(tmp_path / "images/a b.jpg")
 
     def save(name, text, **options):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text, **options)
         return tmp_path / name.split("/")[0]
 
@@ -66,12 +66,32 @@ def test_formats(write, name, windows):
         ("a b.xml", VOC.format("<xmin>1</xmin>"), "line 2: None is not a number"),
         ("l.xml", "<dataset>\n<images>", "line 2: not valid XML"),
         ("a b.txt", "0 40 40 40 60", "line 1: YOLO"),
+        ("a b.txt", "0 .1 .1 .3 .1 .3 .7 .1 .7", "line 1: .* polygons"),
+        ("l.json", json.dumps(COCO["annotations"]), "need the COCO labels"),
         ("l.txt", "a b.jpg\n2\n1 2 3 4", "line 1: 2 faces"),
     ],
 )
 def test_bad_rows_are_named(write, name, text, message):
     with pytest.raises(LabelError, match=f"{name}.*{message}"):
         read_labels(write(name, text))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("set/labels/classes.txt", "person\nface\n"),
+        ("set/obj.names", "person\r\nface"),
+        ("data.yaml", "nc: 2\nnames: ['person', 'face']"),
+        ("data.yaml", "names:\n  1: Face  # the one wanted\n  0: no\n"),
+    ],
+)
+def test_only_yolos_face_classes_count(write, tmp_path, name, text):
+    write(name, text)
+    labels = write("set/labels/a b.txt", "0 0.5 0.5 1 1\n1 0.2 0.4 0.2 0.6\n")
+    np.testing.assert_allclose(read_labels(labels, tmp_path / "images")[0].boxes, [BOX])
+    write("set/labels/a b.txt", "2 0.5 0.5 1 1")
+    with pytest.raises(LabelError, match="line 1: class 2"):
+        read_labels(labels, tmp_path / "images")
 
 
 @pytest.mark.parametrize("seed", range(len(GOOD)))

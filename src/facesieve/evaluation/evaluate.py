@@ -118,8 +118,11 @@ def evaluate_detector(name: str, detector: Detector, truths: list[LabelledImage]
     return Evaluation.of(name, truths, found, 1000 * spent / len(truths), fit)
 
 
-def _read_detections(path: PathLike, truths: list[LabelledImage], images: PathLike) -> list[Detections]:
-    by_file = {image.path.resolve(): image for image in read_labels(path, images)}
+def _read_detections(
+    path: PathLike, labels: PathLike, truths: list[LabelledImage], images: PathLike | None
+) -> list[Detections]:
+    folder = images or (labels if Path(labels).is_dir() else Path(labels).parent)
+    by_file = {image.path.resolve(): image for image in read_labels(path, folder, results_for=labels)}
     listed = [by_file.get(truth.path.resolve(), LabelledImage(truth.path)) for truth in truths]
     if not by_file.keys() & {truth.path.resolve() for truth in truths}:
         raise LabelError(f"{path}: none of its images is among the labelled ones")
@@ -162,9 +165,9 @@ def evaluate(
         )
         for model in models or ([] if detections else ["default"])
     ]
-    folder = images or (labels if Path(labels).is_dir() else Path(labels).parent)
     results += [
-        Evaluation.of(str(path), truths, _read_detections(path, truths, folder), fit=fit_boxes) for path in detections
+        Evaluation.of(str(path), truths, _read_detections(path, labels, truths, images), fit=fit_boxes)
+        for path in detections
     ]
     if report:
         from facesieve.evaluation.report import write_report

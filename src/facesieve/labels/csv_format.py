@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from facesieve.errors import LabelError
-from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, numbers, text_of
+from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, stated_size, text_of
 
 _NAMES = ("image", "filename", "file", "path", "imagepath", "imagename", "filepath", "name")
 _CORNERS = [
@@ -51,9 +51,8 @@ def _entries(
                 continue
             entry = Entry(where, record[name])
             values = {key: value.replace(",", ".") if decimal_comma else value for key, value in record.items()}
-            if box not in _SIZED and values.get("width") and values.get("height"):
-                width, height = numbers([values["width"], values["height"]], 2)
-                entry.size = width, height
+            if box not in _SIZED:
+                entry.size = stated_size(values.get("width"), values.get("height"))
             sides = [values.get(key, "") for key in box]
             if any(sides) and is_face_class(record.get("class") or record.get("label", ""), classes):
                 points = [(values[x], values[y]) for x, y in _POINTS if values.get(x)]

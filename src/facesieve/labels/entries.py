@@ -74,6 +74,12 @@ def numbers(values: Sequence[Any], count: int) -> list[float]:
     return found
 
 
+def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
+    """An image's size as its labels give it. Tools that do not know it leave it out, or write 0."""
+    across, down = numbers([width or 0, height or 0], 2)
+    return (across, down) if across and down else None
+
+
 def is_set(flag: Any) -> bool:
     word = str(flag or "").strip().lower()
     if word not in ("", "0", "0.0", "false", "no", "1", "1.0", "true", "yes"):

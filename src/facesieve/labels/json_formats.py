@@ -6,14 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from facesieve.errors import LabelError
-from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, lines_of, numbers, text_of
+from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, lines_of, stated_size, text_of
 
 
 def _size(record: dict[str, Any]) -> tuple[float, float] | None:
-    if not (record.get("width") and record.get("height")):
-        return None
-    width, height = numbers([record["width"], record["height"]], 2)
-    return width, height
+    return stated_size(record.get("width"), record.get("height"))
 
 
 def _from_record(where: str, record: dict[str, Any]) -> Iterator[Entry]:
@@ -32,12 +29,27 @@ def _from_record(where: str, record: dict[str, Any]) -> Iterator[Entry]:
         yield Entry(where, str(record["image"]), faces, is_set(record.get("complete", True)), _size(record))
 
 
-def read_json(path: Path) -> Iterator[Entry]:
+def _first_value(path: Path) -> tuple[Any, bool]:
+    """The JSON value that the file starts with, and whether more follow."""
     try:
-        document, end = json.JSONDecoder().raw_decode(text := text_of(path).rstrip(), len(text) - len(text.lstrip()))
+        value, end = json.JSONDecoder().raw_decode(text := text_of(path).rstrip(), len(text) - len(text.lstrip()))
     except json.JSONDecodeError as error:
         raise LabelError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from None
-    if end < len(text):
+    return value, end < len(text)
+
+
+def _is_coco(document: Any) -> bool:
+    return isinstance(document, dict) and "images" in document
+
+
+def read_json(path: Path, results_for: Path | None) -> Iterator[Entry]:
+    document, more = _first_value(path)
+    if isinstance(document, list) and any(isinstance(each, dict) and "image_id" in each for each in document[:1]):
+        labels = _first_value(results_for)[0] if results_for and results_for.suffix.lower() == ".json" else None
+        if not (labels and _is_coco(labels)):
+            raise LabelError(f"{path}: COCO results name no image files, so they need the COCO labels as well")
+        document = labels | {"annotations": document}
+    if more:
         for where, line in lines_of(path):
             try:
                 yield from _from_record(where, json.loads(line))
@@ -46,7 +58,7 @@ def read_json(path: Path) -> Iterator[Entry]:
     elif isinstance(document, list):
         for number, record in enumerate(document, 1):
             yield from _from_record(f"{path}, item {number}", record)
-    elif isinstance(document, dict) and "images" in document:
+    elif _is_coco(document):
         with at(str(path)):
             yield from _from_coco(path, document)
     else:

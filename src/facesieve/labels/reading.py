@@ -13,26 +13,33 @@ from facesieve.errors import ImageError, LabelError
 from facesieve.images.files import ORIENTATION, displayed_size, open_image
 from facesieve.images.formats import IMAGE_SUFFIXES
 from facesieve.labels.csv_format import read_csv
-from facesieve.labels.entries import Entry, lines_of
+from facesieve.labels.entries import Entry
 from facesieve.labels.json_formats import read_json
 from facesieve.labels.records import LabelledImage
-from facesieve.labels.text_formats import is_yolo, read_list, read_points, read_yolo
+from facesieve.labels.text_formats import read_list, read_points
 from facesieve.labels.xml_formats import read_xml
+from facesieve.labels.yolo_format import classes_for, is_yolo, read_yolo
 
 _IMAGE_FOLDERS = ("", "images", "JPEGImages", "originalPics", "WIDER_train/images", "WIDER_val/images")
 _NOT_LABELS = ("classes.txt", "train.txt", "val.txt", "test.txt")
 
 
-def read_labels(path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None) -> list[LabelledImage]:
+def read_labels(
+    path: str | os.PathLike[str],
+    images: str | os.PathLike[str] | None = None,
+    *,
+    results_for: str | os.PathLike[str] | None = None,
+) -> list[LabelledImage]:
     """Read JSON lines, COCO, CSV, dlib XML, a WIDER or FDDB list, or a folder of VOC, YOLO or .pts files.
 
     Images are looked for in `images` if given, then beside the labels and in the usual folders near them.
+    A COCO list of results gives only the ids of its images: `results_for` is the COCO file that names them.
 
     Raises:
         LabelError: with the file, the line and the cause.
     """
     finder, found = _ImageFinder(None if images is None else Path(images)), dict[Path, LabelledImage]()
-    for source, entry in _entries(Path(path)):
+    for source, entry in _entries(Path(path), None if results_for is None else Path(results_for)):
         file = finder.find(entry, source.parent)
         image = found.setdefault(file.resolve(), LabelledImage(file, [], entry.complete))
         image.faces += _as_displayed(entry, file).faces
@@ -41,7 +48,7 @@ def read_labels(path: str | os.PathLike[str], images: str | os.PathLike[str] | N
     return list(found.values())
 
 
-def _entries(path: Path) -> Iterator[tuple[Path, Entry]]:
+def _entries(path: Path, results_for: Path | None) -> Iterator[tuple[Path, Entry]]:
     """Each entry, with the file that it came from."""
     if not path.exists():
         raise LabelError(f"{path}: no such file or folder")
@@ -57,22 +64,17 @@ def _entries(path: Path) -> Iterator[tuple[Path, Entry]]:
     if files and files[0].suffix.lower() == ".xml":
         yield from read_xml(files)
         return
-    names = [
-        each
-        for folder in (path, path.parent, *(file.parent for file in files[:1]))
-        if (each := folder / "classes.txt").is_file()
-    ]
-    classes = [line for _, line in lines_of(names[0])] if names else []
+    classes_of = cache(classes_for)
     for file in files:
         match file.suffix.lower():
             case ".json" | ".jsonl" | ".ndjson":
-                entries = read_json(file)
+                entries = read_json(file, results_for)
             case ".csv" | ".tsv":
                 entries = read_csv(file)
             case ".pts":
                 entries = iter([read_points(file)])
             case ".txt":
-                entries = iter([read_yolo(file, classes)]) if is_yolo(file) else read_list(file)
+                entries = iter([read_yolo(file, classes_of(file.parent))]) if is_yolo(file) else read_list(file)
             case _:
                 raise LabelError(f"{file}: label files end in .jsonl, .json, .csv, .xml, .txt or .pts")
         yield from ((file, entry) for entry in entries)

@@ -1,4 +1,4 @@
-"""WIDER and FDDB lists, YOLO files, and iBUG's .pts."""
+"""WIDER and FDDB lists, and iBUG's .pts."""
 
 import math
 import re
@@ -11,10 +11,8 @@ import numpy as np
 from facesieve.components.layout import MEAN_SHAPE, components_of
 from facesieve.errors import LabelError
 from facesieve.geometry.poses import as_complex, boxes_of
-from facesieve.labels.entries import Entry, at, face, is_face_class, lines_of, numbers
+from facesieve.labels.entries import Entry, at, face, lines_of, numbers
 from facesieve.labels.records import LabelledFace
-
-_NUMBERS = re.compile(r"[-+.\de\s]+")
 
 
 def read_list(path: Path) -> Iterator[Entry]:
@@ -47,25 +45,6 @@ def _listed_face(where: str, line: str) -> LabelledFace:
         if len(values) not in (4, 5):
             raise ValueError(f"expected 4 or 5 numbers (a box), 6 (an FDDB ellipse) or 10 (WIDER), found {len(values)}")
         return face(values[:4], score=values[4] if len(values) == 5 else 1, sized=True)
-
-
-def is_yolo(path: Path) -> bool:
-    first = next(lines_of(path), ("", "0 0"))[1]
-    return bool(_NUMBERS.fullmatch(first)) and len(first.split()) > 1
-
-
-def read_yolo(path: Path, classes: list[str]) -> Entry:
-    """Rows of class, centre and size as fractions of the image, which has the file's name."""
-    entry = Entry(str(path), path.stem, frame="fractions")
-    for where, line in lines_of(path):
-        with at(where):
-            kind, x, y, width, height = numbers(line.split()[:5], 5)
-            if not all(-0.5 <= value <= 1.5 for value in (x, y, width, height)):
-                raise ValueError("YOLO coordinates are fractions of the image, from 0 to 1")
-            if not classes or is_face_class(classes[int(kind)], set(classes)):
-                score = line.split()[5] if len(line.split()) == 6 else 1
-                entry.faces.append(face((x - width / 2, y - height / 2, width, height), score=score, sized=True))
-    return entry
 
 
 def read_points(path: Path) -> Entry:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from facesieve.errors import LabelError
-from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, numbers
+from facesieve.labels.entries import Entry, at, face, is_face_class, is_set, stated_size
 
 
 def _parse(path: Path) -> Element:
@@ -39,8 +39,7 @@ def _from_voc(path: Path, root: Element, classes: set[str]) -> Entry:
     # Files get renamed in pairs while the name inside goes stale, so the file's own name is tried too.
     entry = Entry(str(path), root.findtext("filename", "").strip() or path.stem, other_name=path.stem)
     with at(str(path)):
-        width, height = numbers([root.findtext(f"size/{side}") or 0 for side in ("width", "height")], 2)
-        entry.size = (width, height) if width and height else None
+        entry.size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     for each in root.findall("object"):
         with at(each.attrib["where"]):
             if is_face_class(each.findtext("name", ""), classes):
