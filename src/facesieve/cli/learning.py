@@ -47,7 +47,7 @@ def train(output: Path, start: str, from_scratch: bool, **options: Any) -> None:
 @shared.max_tilt
 @click.option("--threads", default=1, help="Most cores to use.")
 def evaluate(labels: Path, model: tuple[str, ...], detections: tuple[Path, ...], as_json: bool, **options: Any) -> None:
-    """Measure recall, average precision, landmark error and time on labelled photos."""
+    """Score models, or another tool, on labelled photos."""
     from facesieve.evaluation.evaluate import evaluate, table_of
 
     results = evaluate(labels, model, detections, **options)

@@ -15,7 +15,7 @@ from facesieve.training.scenes import Scenes
 log = logging.getLogger("facesieve.training")
 
 # Faces of an unfamiliar kind are harder to tell early, so the first stages let more through, and all look twice.
-ADAPTING = Round(600, 300, 250, 200, 2e-3, (13, 17, 24, 31), 150, pass_rate=0.02, least_promise=-2, mirrors=True)
+ADAPTING = Round(1100, 550, 450, 300, 2e-3, (13, 17, 24, 31), 150, pass_rate=0.02, least_promise=-2, mirrors=True)
 _DEEP_RATE = 0.25  # of the round's
 
 

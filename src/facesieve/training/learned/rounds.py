@@ -54,7 +54,8 @@ FROM_SCRATCH = (
     Round(100_000, 36_000, 72_000, 0, 2e-3, min_faces=(15, 21, 26, 33)),
     Round(56_000, 40_000, 54_000, 62_000, 1.6e-3, min_faces=(15, 22, 30)),
     Round(102_000, 55_000, 34_000, 2_600, 1.4e-3, min_faces=(17, 24), favours_hard_faces=True),
-    Round(20_000, 15_000, 14_500, 13_500, 2e-3, versatile=True),
+    Round(64_000, 32_000, 18_000, 42_000, 9e-4, min_faces=(17, 24), favours_hard_faces=True),
+    Round(54_000, 28_000, 34_500, 13_500, 1.8e-3, versatile=True),
 )
 
 MINING_PASS_RATE = 0.012
