@@ -25,6 +25,7 @@ from facesieve.training.papers import components
 from facesieve.training.papers.components import SIDE, WINDOW_CORNER, Portraits
 from facesieve.training.papers.tables import table
 from facesieve.training.scenes import Scenes, split
+from facesieve.training.svm.constellation import location_errors
 
 HARD = Conditions(yaw=40, pitch=20, roll=15, least_ambient=0.1, blur=2.0, noise=16)
 """Test renders. On ones like the training set, every variant is nearly perfect."""
@@ -49,13 +50,7 @@ def _best_scores(search: WindowSearch, squares: np.ndarray) -> np.ndarray:
 
 def _errors(search: WindowSearch, faces: Portraits) -> np.ndarray:
     """(n, 14) pixels from each component's peak to its true place, in the true window."""
-    responses, points = components.window_responses(search, faces)
-    peaks = np.concatenate(
-        [search.constellation.locate(part) for part in np.array_split(responses, len(responses) // 8 + 1)]
-    )
-    return CELL * np.linalg.norm(
-        np.stack(np.divmod(peaks, search.constellation.side)[::-1], axis=-1) + 0.5 - points, axis=2
-    )
+    return CELL * location_errors(search.constellation, *components.window_responses(search, faces))
 
 
 def _covered(faces: np.ndarray, share: float, clutter: np.ndarray, rng: np.random.Generator) -> np.ndarray:

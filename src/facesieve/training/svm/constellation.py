@@ -16,6 +16,10 @@ def _log_histogram(cells: np.ndarray, side: int, blur: float, floor: float) -> n
     return np.log(floor + (1 - floor) * blurred / blurred.max((0, 1))).astype(np.float32)
 
 
+def _cells_of(peaks: np.ndarray, side: int) -> np.ndarray:
+    return np.stack(np.divmod(peaks, side)[::-1], axis=-1)
+
+
 def fit_constellation(cells: np.ndarray, side: int, blur: float) -> Constellation:
     """The paper's histograms from the (n, 14, 2) true cells of the components, with all components trusted alike."""
     cells = cells.clip(0, side - 1)
@@ -30,7 +34,7 @@ def fit_constellation(cells: np.ndarray, side: int, blur: float) -> Constellatio
 
 def with_observed_positions(constellation: Constellation, responses: np.ndarray, blur: float) -> Constellation:
     """Position priors from where the SVMs really peak on faces, which for an eye is often the other eye."""
-    cells = np.stack(np.divmod(peaks_of(responses), constellation.side)[::-1], axis=-1)
+    cells = _cells_of(peaks_of(responses), constellation.side)
     # A lower floor, then the paper's range again: this flattens the top, and forgives a peak that is slightly off.
     positions = _log_histogram(cells, constellation.side, blur, 0.1) * np.float32(np.log(0.5) / np.log(0.1))
     return replace(constellation, positions=positions)
@@ -43,14 +47,14 @@ def with_weights(constellation: Constellation, responses: np.ndarray) -> Constel
     return replace(constellation, weights=(gains / gains.mean()).astype(np.float64))
 
 
+def location_errors(constellation: Constellation, responses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(n, 14) distances from where the components are located to their true (n, 14, 2) points, in cells."""
+    parts = (responses[start : start + 16] for start in range(0, len(responses), 16))
+    peaks = np.concatenate([constellation.locate(part) for part in parts])
+    return np.linalg.norm(_cells_of(peaks, constellation.side) + 0.5 - points, axis=2)
+
+
 def with_best_pull(constellation: Constellation, responses: np.ndarray, points: np.ndarray) -> Constellation:
     """Set the strength of the pairwise pass to what puts the peaks nearest the true (n, 14, 2) points, in cells."""
-
-    def error(pull: float) -> float:
-        trial = replace(constellation, pull=pull)
-        peaks = np.concatenate([trial.locate(responses[start : start + 16]) for start in range(0, len(points), 16)])
-        return float(
-            np.hypot(peaks % trial.side + 0.5 - points[..., 0], peaks // trial.side + 0.5 - points[..., 1]).mean()
-        )
-
-    return replace(constellation, pull=min((0.5, 1.0, 2.0, 4.0, 8.0, 16.0), key=error))
+    trials = [replace(constellation, pull=pull) for pull in (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)]
+    return min(trials, key=lambda trial: location_errors(trial, responses, points).mean())
