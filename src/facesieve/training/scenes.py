@@ -85,7 +85,8 @@ class Scenes:
         for row, face in enumerate(face for image in self.images for face in image.faces):
             if face.points68 is not None:
                 self.components[row] = components_of(face.points68)
-        self.has_all_components = np.isfinite(self.components).all((1, 2))
+        self.has_68_points = np.isfinite(self.components).all((1, 2))
+        self.has_all_components = self.has_68_points.copy()
         self._estimate_other_components()
 
         # What label files do not tell. A recipe or a trainer may fill it in.

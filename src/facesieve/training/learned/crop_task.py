@@ -54,7 +54,7 @@ class CropTask:
         self._faces = np.cumsum(self.face_weights())
         self._negatives = np.zeros(0)
         self._batches_seen = 0
-        self._last_scores: tuple[np.ndarray, np.ndarray] | None = None
+        self._last_scores: tuple[torch.Tensor, torch.Tensor] | None = None
 
     def face_weights(self) -> np.ndarray:
         return self.scenes.face_weights()
@@ -112,7 +112,7 @@ class CropTask:
         count = self.faces
         with torch.autocast(maps[-1].device.type, enabled=False):  # bfloat16 is too coarse for a pose
             logits, steps, log_aspects = map(torch.as_tensor, Verdicts.of(net.verdict(maps[-1].float())))
-        self._last_scores = batch["mined"].cpu().numpy(), logits[count:].detach().sigmoid().cpu().numpy()
+        self._last_scores = batch["mined"], logits[count:].detach().sigmoid()
         targets = batch["targets"].clamp(_LABEL_SMOOTHING, 1 - _LABEL_SMOOTHING)
         trust = batch["pose_trust"]
         pose = smooth_l1_loss(steps[:count], batch["steps"], beta=0.02, reduction="none")
@@ -126,5 +126,5 @@ class CropTask:
 
     def reweigh(self) -> None:
         if self._last_scores:
-            mined, scores = self._last_scores
+            mined, scores = (each.cpu().numpy() for each in self._last_scores)
             self.priorities[mined] = (self.priorities[mined] + priority_of(scores)) / 2

@@ -48,7 +48,9 @@ class _Blocks(NamedTuple):
 
 
 def _sample(network: Network, task: BlockTask, batches: int, rng: np.random.Generator) -> _Blocks:
-    samples = [batch | network(batch.pop("pixels")) for batch in (task.sample(rng) for _ in range(batches))]
+    features = LearnedFeatures(network)
+    drawn = (task.sample(rng) for _ in range(batches))
+    samples = [batch | {"features": features.of(batch.pop("pixels"))} for batch in drawn]
     return _Blocks(
         *(
             np.concatenate([each[name].reshape(-1, *each[name].shape[3:]) for each in samples])
