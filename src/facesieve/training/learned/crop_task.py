@@ -57,7 +57,8 @@ class CropTask:
         self._last_scores: tuple[torch.Tensor, torch.Tensor] | None = None
 
     def face_weights(self) -> np.ndarray:
-        return self.scenes.face_weights()
+        """Left out, the doubtful places would score as faces, though most are the backs of heads."""
+        return self.scenes.face_weights(with_doubtful=True)
 
     def _pose_errors(self, rng: np.random.Generator) -> np.ndarray:
         count = self.faces

@@ -30,7 +30,7 @@ class PartsTask(CropTask):
     covered_share = 0.3
 
     def face_weights(self) -> np.ndarray:
-        weights = self.scenes.face_weights()
+        weights = super().face_weights()
         covered = (self.scenes.visibility == 0).any(1)
         for kind, share in (
             (self.scenes.has_68_points, _WITH_68_POINTS),

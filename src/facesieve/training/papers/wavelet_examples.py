@@ -18,7 +18,7 @@ from facesieve.tree.search import shift
 
 DEPTH = 5
 _PATCH = 96
-_MOST_TURNED = 0.25  # eye distances from the nose to the middle of the face
+MOST_TURNED = 0.25  # eye distances from the nose to the middle of the face
 _LEAST_EYE_DISTANCE = 8  # px
 _SIDE_LIT, _RETONED, _BLURRED = 0.3, 0.5, 0.3  # shares of the relit faces
 
@@ -61,7 +61,7 @@ class FaceSynthesiser:
         self.axes = right - left
         turned = np.abs(((nose - self.middles) / (self.axes + 1e-9)).real)
         self.usable = np.flatnonzero(
-            (scenes.face_weights() > 0) & (turned < _MOST_TURNED) & (np.abs(self.axes) >= _LEAST_EYE_DISTANCE)
+            (scenes.face_weights() > 0) & (turned < MOST_TURNED) & (np.abs(self.axes) >= _LEAST_EYE_DISTANCE)
         )
         self.scenes = scenes
         self.backdrops = backdrops
