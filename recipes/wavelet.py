@@ -40,7 +40,7 @@ def frontal(photos: list[Photo]) -> list[LabelledImage]:
     for image in _images(photos, _HELD_OUT_SETS):
         left, right, nose, *_ = as_complex(image.landmarks).T
         axes = right - left
-        with np.errstate(invalid="ignore"):  # NaN where a face has no points
+        with np.errstate(invalid="ignore", divide="ignore"):  # NaN where a face has no points
             wanted = np.abs(((nose - (left + right) / 2) / axes).real) < MOST_TURNED
         wanted &= (np.abs(axes) >= CELLS[0].distances[0]) & (np.abs(np.angle(axes, deg=True)) <= CELLS[0].tilts[1])
         faces = [replace(face, ignore=face.ignore or not yes) for face, yes in zip(image.faces, wanted, strict=True)]

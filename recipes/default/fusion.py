@@ -62,7 +62,7 @@ def fit_fusion(truths: list[LabelledImage], opinions: list[Opinions]) -> tuple[F
         scores.append(opinion.scores[clear])
         right.append(hit[clear])
     rows, outcomes = np.concatenate(scores), np.concatenate(right)
-    fitted = LogisticRegression(C=10).fit(rows, outcomes)
+    fitted = LogisticRegression(alpha=0.1).fit(rows, outcomes)
     fusion = Fusion(fitted.coef_[0], float(fitted.intercept_[0]))
     for near, opinion in zip(nearness, opinions, strict=True):
         faces += near.shape[1]

@@ -30,7 +30,7 @@ class Marks:
     """Which of them wear a mask, where that was labelled."""
 
     @classmethod
-    def of_boxes(cls, boxes: list, exhaustive: bool, masked: np.ndarray | None = None) -> "Marks":
+    def of_boxes(cls, boxes: list, exhaustive: bool, masked: np.ndarray | None = None) -> Marks:
         starts, ends = np.hsplit(np.array(boxes, float).reshape(-1, 4), 2)
         return cls((starts + ends) / 2, np.sqrt(np.abs(ends - starts).prod(1)), exhaustive, masked)
 

@@ -50,7 +50,7 @@ class Panel:
     passes: tuple[Pass, ...]
 
     @classmethod
-    def load(cls, folder: Path) -> "Panel":
+    def load(cls, folder: Path) -> Panel:
         scrfd = Scrfd(folder)
         return cls(
             (

@@ -1,9 +1,10 @@
 """The public way in."""
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 
 from facesieve.components.findings import Findings
 from facesieve.errors import ImageError, UsageError
@@ -16,10 +17,7 @@ from facesieve.models.model import SMALLEST_MIN_FACE, Mode, Model
 from facesieve.threads import core_count, mapper_for
 from facesieve.tree.scan import Observer
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-ImageLike: TypeAlias = "Source | Image | np.ndarray"
+type ImageLike = Source | Image | np.ndarray
 
 
 class Examination(NamedTuple):

@@ -1,13 +1,11 @@
 """Faces drawn over their image."""
 
-from typing import TypeAlias
-
 import cv2
 import numpy as np
 
 from facesieve.faces import Faces
 
-Colour: TypeAlias = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 GREEN = (40, 220, 90)
 RED = (255, 70, 60)
 YELLOW = (255, 210, 40)

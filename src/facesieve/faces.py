@@ -48,17 +48,17 @@ class Faces:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> "Faces":
+    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> Faces:
         rows = [index] if isinstance(index, int | np.integer) else index
         return Faces(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def __iter__(self) -> Iterator["Faces"]:
+    def __iter__(self) -> Iterator[Faces]:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
         return f"Faces(boxes={self.boxes.round(1).tolist()}, scores={self.scores.round(3).tolist()})"
 
-    def scaled(self, factor: float) -> "Faces":
+    def scaled(self, factor: float) -> Faces:
         """The same faces in an image `factor` times the size."""
         return replace(self, boxes=self.boxes * factor, components=self.components * factor)
 

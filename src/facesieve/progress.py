@@ -3,15 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Control codes, line breaks, marks that reverse the text, and the stand-ins for undecodable bytes.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def track(items: Iterable[T], title: str, total: int | None = None, show: bool = True) -> Iterator[T]:
+def track[T](items: Iterable[T], title: str, total: int | None = None, show: bool = True) -> Iterator[T]:
     """Yield `items`, with a bar on standard error if that is a terminal."""
     if not (show and sys.stderr.isatty()):
         yield from items

@@ -8,12 +8,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
+type Mapper = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 """`map`, or something like it that uses several threads."""
 
 
@@ -54,7 +51,7 @@ def mapper_for(threads: int) -> Mapper:
     return threaded
 
 
-def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
+def in_order[T](submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iterator[Any]:
     """The results of the futures that `submit` makes, in order, with at most `ahead` of them pending."""
     pending: deque[Any] = deque()
     try:
@@ -69,7 +66,7 @@ def in_order(submit: Callable[[T], Any], items: Iterable[T], ahead: int) -> Iter
             future.cancel()
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
     """`function` of each item, in order, on `workers` threads. Only a few items are held at a time."""
     if workers == 1:
         yield from map(function, items)

@@ -76,7 +76,7 @@ class Cascade:
     def response_maps(self, pyramid: Pyramid, pose: np.ndarray) -> tuple[np.ndarray, float]:
         return self.components.response_maps(pyramid, pose), self.components.classifier.span
 
-    def loosened(self, tree_slack: float, stage_slack: float) -> "Cascade":
+    def loosened(self, tree_slack: float, stage_slack: float) -> Cascade:
         """The same cascade with its thresholds lowered by these amounts, so that more candidates pass."""
         stages = tuple(
             replace(stage, threshold=stage.threshold - stage_slack - stage.weights[0] * tree_slack)

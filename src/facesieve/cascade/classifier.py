@@ -25,7 +25,7 @@ class Verdicts(NamedTuple):
     """(n,) of the face's height over its width."""
 
     @classmethod
-    def of(cls, outputs: np.ndarray) -> "Verdicts":
+    def of(cls, outputs: np.ndarray) -> Verdicts:
         """Name the outputs of a network's "verdict" head. Takes tensors too."""
         rows = outputs.reshape(-1, VERDICT_SIZE)
         return cls(logits=rows[:, _LOGIT], steps=rows[:, _STEP], log_aspects=rows[:, _LOG_ASPECT])

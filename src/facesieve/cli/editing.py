@@ -27,7 +27,7 @@ def say_skipped(skipped: Mapping[str, int]) -> None:
         say("skipped: " + ", ".join(f"{count} {suffix or 'with no suffix'}" for suffix, count in counts))
 
 
-def finish(outcomes: "Outcomes", verb: str, no_face: str = "no face was found") -> NoReturn:
+def finish(outcomes: Outcomes, verb: str, no_face: str = "no face was found") -> NoReturn:
     """Name each file that needs a look, print the summary, and exit with 1 if any file failed.
 
     Args:

@@ -21,7 +21,7 @@ class Findings(NamedTuple):
     sharpness: np.ndarray
 
     @classmethod
-    def of_boxes(cls, poses: np.ndarray, boxes: np.ndarray, evidence: np.ndarray) -> "Findings":
+    def of_boxes(cls, poses: np.ndarray, boxes: np.ndarray, evidence: np.ndarray) -> Findings:
         """Findings of which nothing else is known."""
         unknown = np.full(len(poses), np.nan)
         return cls(
@@ -36,11 +36,11 @@ class Findings(NamedTuple):
         )
 
     @classmethod
-    def none(cls, kinds_of_evidence: int) -> "Findings":
+    def none(cls, kinds_of_evidence: int) -> Findings:
         return cls.of_boxes(np.zeros((0, 4)), np.zeros((0, 4)), np.zeros((0, kinds_of_evidence)))
 
     @classmethod
-    def join(cls, parts: "list[Findings]") -> "Findings":
+    def join(cls, parts: list[Findings]) -> Findings:
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

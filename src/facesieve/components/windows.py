@@ -98,7 +98,7 @@ class WindowSearch:
         crop = pyramid.crops(pose[None], round(_SHOWN_SPAN * self.face_size), _SHOWN_SPAN)[0]
         return self.responses(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)), _SHOWN_SPAN
 
-    def loosened(self, tree_slack: float, stage_slack: float) -> "WindowSearch":
+    def loosened(self, tree_slack: float, stage_slack: float) -> WindowSearch:
         """Itself: it has no thresholds."""
         return self
 

@@ -103,7 +103,7 @@ class Curve:
     images: int
 
     @classmethod
-    def of(cls, scores: np.ndarray, outcomes: np.ndarray, faces: int, images: int) -> "Curve":
+    def of(cls, scores: np.ndarray, outcomes: np.ndarray, faces: int, images: int) -> Curve:
         """From the scores of all images' detections, and their outcomes as `match` gives them."""
         order = np.argsort(-scores, kind="stable")
         order = order[outcomes[order] != IGNORED]

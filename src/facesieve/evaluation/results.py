@@ -56,7 +56,7 @@ class Evaluation:
         found: list[Detections],
         milliseconds: float | None = None,
         fit: bool = True,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Match `found` with `truths`, image by image. With `fit`, first allow for the way that its boxes are drawn."""
         box_fit = fit_boxes(truths, [each.boxes for each in found]) if fit else AS_DRAWN
         outcomes = [match(truth, each.boxes, box_fit) for truth, each in zip(truths, found, strict=True)]

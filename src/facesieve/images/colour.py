@@ -58,7 +58,7 @@ def read_shown_page(source: Source | Image.Image | np.ndarray, bgr: bool = False
 
 
 @lru_cache(8)  # a camera's photos share one profile, and building takes longer than converting a portrait
-def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+def _transform(profile: bytes, mode: str) -> ImageCmsTransform | None:
     from PIL import ImageCms
 
     with suppress(ImageCms.PyCMSError):  # a broken profile, or one for other channels, which viewers pass over too

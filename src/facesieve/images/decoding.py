@@ -36,7 +36,7 @@ def decoding() -> Iterator[None]:
     token = _inside.set(True)
     try:
         yield
-    except (ImageError, MemoryError):
+    except ImageError, MemoryError:
         raise
     except Exception as error:
         raise ImageError(getattr(error, "strerror", None) or f"cannot be decoded: {error}") from error

@@ -17,7 +17,7 @@ class EditablePage(Raster):
     appearance: Appearance = field(default_factory=Appearance)
 
     @classmethod
-    def of(cls, image: Image.Image) -> "EditablePage":
+    def of(cls, image: Image.Image) -> EditablePage:
         """Decode the current page of an open image."""
         raster = read_raster(image)
         return cls(raster.samples, raster.mode, raster.white, appearance_of(image))

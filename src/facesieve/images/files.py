@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 from PIL import ExifTags, Image, JpegImagePlugin
@@ -27,7 +27,7 @@ from facesieve.images.rasters import (
     turn_upright,
 )
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+type Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 ORIENTATION = ExifTags.Base.Orientation
 

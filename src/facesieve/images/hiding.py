@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -26,7 +26,7 @@ _BLUR_SIGMA = 0.7  # in cells
 _SLANT_STEPS = 64  # an ellipse's slant is rounded, so that the frames of a clip can share masks
 _LARGEST_SHARED_MASK = 128 * 128  # samples
 
-_Box: TypeAlias = tuple[int, int, int, int]
+type _Box = tuple[int, int, int, int]
 
 
 class Cover(NamedTuple):

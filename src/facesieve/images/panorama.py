@@ -28,7 +28,7 @@ def is_full_circle(projection: dict[str, str]) -> bool:
         return False
     try:
         return float(projection["CroppedAreaImageWidthPixels"]) >= 0.99 * float(projection["FullPanoWidthPixels"])
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return True
 
 

@@ -37,7 +37,7 @@ class Pyramid:
         self._too_long = max(levels[0].shape) > _LONGEST_WARP_SIDE
 
     @classmethod
-    def of(cls, pixels: np.ndarray, mapper: Mapper = map, least_contrast: float = 0) -> "Pyramid":
+    def of(cls, pixels: np.ndarray, mapper: Mapper = map, least_contrast: float = 0) -> Pyramid:
         """The pyramid of an image. If its gray levels span less than `least_contrast`, they are stretched to that."""
         levels = [pixels]
         while min(levels[-1].shape[:2]) >= _SHORTEST_HALVED_SIDE:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ from facesieve.outputs import refuse_to_overwrite, write_table
 from facesieve.plans.reading import read_plan
 from facesieve.plans.records import PlannedCover, Tally, Timeline
 
-_Render: TypeAlias = Callable[[Path, Path, int | None], tuple[Outcome, Tally]]
+type _Render = Callable[[Path, Path, int | None], tuple[Outcome, Tally]]
 """Writes one output, given the source, the target and the number of threads."""
 
 _REPORT_COLUMNS = ("input", "output", "status", "hidden", "kept", "candidates", "error", "notices")
@@ -90,7 +90,7 @@ def _as_boxes(values: ArrayLike) -> np.ndarray:
     wrong = UsageError("faces must be a Faces, or rows of x0, y0, x1, y1 in pixels, with x0 < x1 and y0 < y1")
     try:
         boxes = np.array(values, float, ndmin=2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise wrong from None
     if not boxes.size:
         return np.zeros((0, 4))

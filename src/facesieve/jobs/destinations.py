@@ -6,13 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import ModuleType
-from typing import TypeAlias
 
 from facesieve.errors import ImageError, UsageError
 from facesieve.jobs import receipts
 from facesieve.jobs.inputs import media_files
 
-OutputsOf: TypeAlias = Callable[[Path], Iterable[Path]]
+type OutputsOf = Callable[[Path], Iterable[Path]]
 """The paths that a job would write for one input, as far as they can be told before the work."""
 
 _FAILED = "failed"  # the origin of what could be saved from a damaged input, which a mended input may replace

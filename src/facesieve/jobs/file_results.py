@@ -100,7 +100,7 @@ def _add_image_results(
 ) -> None:
     """Append a result for each page, so that the caller has the pages before a damaged one."""
 
-    def pages(image: "Image") -> Iterator[tuple[np.ndarray, Faces]]:
+    def pages(image: Image) -> Iterator[tuple[np.ndarray, Faces]]:
         has_pages = page_count(image) > 1
         for number, each in enumerate(each_page(image)):
             page = decode(each, 1 if drawings else detector.most_shrink)
@@ -166,7 +166,7 @@ def _draw_video(path: Path, target: Path, spool: IO[bytes], threads: int | None)
     """Copy a video with each frame's faces, pickled one after another in `spool`, drawn on it. Returns notices."""
     from facesieve.video.writing import rewrite
 
-    def paint(canvas: "Canvas") -> None:
+    def paint(canvas: Canvas) -> None:
         if faces := pickle.load(spool):
             canvas.set_rgb(draw_faces(canvas.rgb(), faces, faces.tracks))
 

@@ -4,14 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 from facesieve.errors import ImageError
 from facesieve.formats import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES
 from facesieve.images.files import formats_by_signature, open_image
 from facesieve.outputs import is_partial
 
-Inputs: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _ALSO_TEXT = {".ts", ".mts", ".mod"}  # TypeScript, and Go's modules
 _BOXED_BUT_NO_VIDEO = {".heic", ".heif", ".hif", ".avif", ".m4a", ".m4b", *RAW_SUFFIXES}

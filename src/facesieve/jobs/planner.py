@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from facesieve.progress import track
 if TYPE_CHECKING:
     from facesieve.video.bridging import FrameBoxes
 
-Region: TypeAlias = Sequence[float]
+type Region = Sequence[float]
 """x0, y0, x1, y1 in pixels."""
 
 _MOSTLY = 0.5  # of a face's box
@@ -122,7 +122,7 @@ class Planner:
             )
             return Planned(file, tuple(clip.notices), clip.damage)
 
-    def _follow(self, frames: Iterable["FrameBoxes"], wrap_width: int | None) -> tuple[list[PlannedCover], int]:
+    def _follow(self, frames: Iterable[FrameBoxes], wrap_width: int | None) -> tuple[list[PlannedCover], int]:
         """The tracks' covers in order of their start, and the number of frames."""
         finished: list[PlannedCover] = []
         under_way: dict[tuple[int, bool], TrackBuilder] = {}

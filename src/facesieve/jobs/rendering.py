@@ -51,7 +51,7 @@ def render_planned(
         height, width = page.samples.shape[:2]
         hider.hide(page.samples, covers_at(number, width, height), wraps=file.wraps)
 
-    def paint_frame(canvas: "Canvas") -> None:
+    def paint_frame(canvas: Canvas) -> None:
         if covers := covers_at(canvas.number, canvas.width, canvas.height):
             y, u, v = canvas.planes()
             hider.hide(y.samples, covers, y.scale, file.wraps)

@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from facesieve.detector import Detector
 from facesieve.errors import ImageError, UsageError
@@ -16,9 +16,6 @@ from facesieve.jobs.inputs import is_media, refuse_raw
 from facesieve.outputs import refuse_to_overwrite
 from facesieve.progress import track
 from facesieve.threads import core_count, ordered_map
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 FILE_ERRORS = (ImageError, OSError, MemoryError, MissingExtraError)
 """What one bad file can raise; the job reports it and goes on."""
@@ -67,7 +64,7 @@ def with_threads(detector: Detector, threads: int | None) -> Detector:
     return limited
 
 
-def on_cores(work: Callable[[Detector, T], R], detector: Detector, items: Iterable[T]) -> Iterator[R]:
+def on_cores[T, R](work: Callable[[Detector, T], R], detector: Detector, items: Iterable[T]) -> Iterator[R]:
     """`work` on each item, one item a core. Decoding and the networks release the interpreter's lock."""
     single = with_threads(detector, 1)
     return ordered_map(lambda item: work(single, item), items, detector.threads or core_count())

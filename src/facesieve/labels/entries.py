@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from facesieve.progress import printable
 
 log = logging.getLogger("facesieve.labels")
 
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 """x0, y0, x1, y1."""
 
 _MOST_PROBLEMS_LISTED = 500

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,8 +22,8 @@ from facesieve.labels.parsing import parse
 from facesieve.labels.records import LabelledFace, LabelledImage
 from facesieve.labels.values import box_around
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Classes: TypeAlias = str | Iterable[str | int] | None
+type PathLike = str | os.PathLike[str]
+type Classes = str | Iterable[str | int] | None
 
 _MOST_INVERTED = 0.1
 """The share of boxes that may end before they start. With more, the columns do not mean what their names say."""

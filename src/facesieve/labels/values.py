@@ -51,7 +51,7 @@ def plain_key(key: str) -> str:
 def number(value: Any) -> float:
     try:
         parsed = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parsed = math.nan
     except OverflowError:
         parsed = math.inf

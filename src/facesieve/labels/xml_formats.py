@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from lxml import etree
 
@@ -24,7 +24,7 @@ from facesieve.labels.values import (
     stated_size,
 )
 
-Element: TypeAlias = Any
+type Element = Any
 _CVAT_SHAPES = ("box", "polygon", "ellipse", "mask")
 
 

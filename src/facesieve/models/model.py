@@ -90,7 +90,7 @@ class Model:
     """How the model was made: for people, never read by the code."""
 
     @classmethod
-    def of_one_mode(cls, mode: Mode, max_tilt: float, detail: float) -> "Model":
+    def of_one_mode(cls, mode: Mode, max_tilt: float, detail: float) -> Model:
         """A model whose thorough mode is `mode` with lower thresholds, for the smallest faces that it can find."""
         finder = mode.finder.loosened(tree_slack=0.3, stage_slack=1.0)
         min_face = min(mode.min_face, max(finder.smallest_face, SMALLEST_MIN_FACE))

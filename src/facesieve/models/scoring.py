@@ -59,7 +59,7 @@ class Scoring:
         weights = self.context_weights or {"own": 1.0}
         return context @ [weights.get(name, 0.0) for name in CONTEXT] + self.context_offset
 
-    def rescaled(self, gain: float, offset: float) -> "Scoring":
+    def rescaled(self, gain: float, offset: float) -> Scoring:
         """The same ranking, with each final logit multiplied by `gain` and then moved by `offset`."""
         if self.context_weights:
             weights = {name: gain * weight for name, weight in self.context_weights.items()}

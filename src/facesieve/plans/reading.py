@@ -121,7 +121,7 @@ def _file_of(entry: Any, number: int) -> PlannedFile:
         return _with_edits(file, fields)
 
 
-def _with_edits(file: PlannedFile, fields: "_Fields") -> PlannedFile:
+def _with_edits(file: PlannedFile, fields: _Fields) -> PlannedFile:
     covers = []
     for number, entry in enumerate(fields.items("covers"), 1):
         with _within(f"cover {number}"):

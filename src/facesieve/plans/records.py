@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from facesieve.images.hiding import Cover
 FORMAT = "facesieve plan"
 VERSION = 1
 KINDS = ("image", "video")
-
-_Degrees = TypeVar("_Degrees", float, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,7 @@ class PlannedCover:
         return replace(self, boxes=self.boxes + np.hstack([-growth, growth]))
 
 
-def shortest_turn(degrees: _Degrees) -> _Degrees:
+def shortest_turn[Degrees: (float, np.ndarray)](degrees: Degrees) -> Degrees:
     """The same turn, from -180 to 180 degrees."""
     return (degrees + 180) % 360 - 180
 

@@ -1,18 +1,14 @@
 """Crops on the five-point template that ArcFace and most later recognisers were trained with."""
 
-from typing import TYPE_CHECKING
-
 import cv2
 import numpy as np
 
+from facesieve.detector import ImageLike
 from facesieve.errors import UsageError
 from facesieve.faces import Faces
 from facesieve.geometry.poses import as_complex
 from facesieve.images.colour import read_shown_page
 from facesieve.portraits.windows import Window
-
-if TYPE_CHECKING:
-    from facesieve.detector import ImageLike
 
 LONGEST_SIDE = 8192
 """Of any crop, in pixels."""
@@ -38,7 +34,7 @@ def aligned_window(landmarks: np.ndarray, size: int) -> Window:
     return Window(width=size, height=size, origin=points.mean() - step * targets.mean(), step=step)
 
 
-def align(image: "ImageLike", faces: Faces, size: int = ARCFACE_SIZE, bgr: bool = False) -> np.ndarray:
+def align(image: ImageLike, faces: Faces, size: int = ARCFACE_SIZE, bgr: bool = False) -> np.ndarray:
     """Each face turned, scaled and moved onto ArcFace's five-point template, as face recognisers expect it.
 
     Args:

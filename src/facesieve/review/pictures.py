@@ -89,7 +89,7 @@ class Pictures:
         self._playing_clip.close()
         self._thumbnails_clip.close()
 
-    def _page(self, source: Source, frame: int, clip: "_OpenClip") -> Page:
+    def _page(self, source: Source, frame: int, clip: _OpenClip) -> Page:
         self._require_unchanged(source)
         return clip.page(source, frame) if source.file.kind == "video" else self._photos.page(source, frame)
 

@@ -36,7 +36,7 @@ class KernelMachine:
         norms = np.einsum("ij,ij->i", vectors, vectors)[:, None]
         return _Expansion(2 * self.gamma * vectors, self.gamma * norms, self.weights.astype(np.float32)[None])
 
-    def in_8_bits(self) -> "KernelMachine":
+    def in_8_bits(self) -> KernelMachine:
         """Nearly the same machine, in a quarter of the bytes."""
         step = np.abs(self.vectors).max(0).clip(min=1e-9) / 127
         return replace(self, vectors=np.rint(self.vectors / step).astype(np.int8), unit=self.unit * step)

@@ -107,7 +107,7 @@ class TreeSearch:
         """The smallest face that is found without enlarging the image."""
         return self.features.smallest_face
 
-    def loosened(self, slack: float) -> "TreeSearch":
+    def loosened(self, slack: float) -> TreeSearch:
         """The same search with every threshold lowered by `slack`."""
         return replace(self, thresholds=tuple(threshold - slack for threshold in self.thresholds))
 

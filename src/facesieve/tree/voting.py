@@ -38,7 +38,7 @@ class TreeVoting:
     def response_maps(self, pyramid: Pyramid, pose: np.ndarray) -> None:
         """It has no components."""
 
-    def loosened(self, tree_slack: float, stage_slack: float) -> "TreeVoting":
+    def loosened(self, tree_slack: float, stage_slack: float) -> TreeVoting:
         """Itself: its scores count the chains, so more of them would need another calibration."""
         return self
 

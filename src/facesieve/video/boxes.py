@@ -15,7 +15,7 @@ class Box(NamedTuple):
     height: float
 
     @classmethod
-    def from_corners(cls, left: float, top: float, right: float, bottom: float) -> "Box":
+    def from_corners(cls, left: float, top: float, right: float, bottom: float) -> Box:
         """A box has at least a pixel each way, so that sizes can be divided by."""
         return cls(complex(left + right, top + bottom) / 2, max(right - left, 1.0), max(bottom - top, 1.0))
 
@@ -29,7 +29,7 @@ class Box(NamedTuple):
         x, y = self.centre.real, self.centre.imag
         return x - self.width / 2, y - self.height / 2, x + self.width / 2, y + self.height / 2
 
-    def shared_area(self, other: "Box") -> float:
+    def shared_area(self, other: Box) -> float:
         offset = other.centre - self.centre
         across = min((self.width + other.width) / 2 - abs(offset.real), self.width, other.width)
         down = min((self.height + other.height) / 2 - abs(offset.imag), self.height, other.height)

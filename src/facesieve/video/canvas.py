@@ -41,7 +41,7 @@ class PictureFormat:
     color_trc: int
 
     @classmethod
-    def like(cls, picture: av.VideoFrame, may_be_deep: bool) -> "PictureFormat":
+    def like(cls, picture: av.VideoFrame, may_be_deep: bool) -> PictureFormat:
         """The nearest to a decoded picture's own. Halved colour planes need even sides, so odd ones gain a pixel."""
         source = picture.format
         is_yuv = len(source.components) >= 3 and not source.is_rgb

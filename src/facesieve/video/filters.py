@@ -31,5 +31,5 @@ class Filter:
         while True:
             try:
                 ready.append(self._graph.pull())
-            except (BlockingIOError, EOFError):
+            except BlockingIOError, EOFError:
                 return ready

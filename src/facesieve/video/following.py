@@ -19,7 +19,7 @@ def _observed_frames(clip: Clip, detector: Detector) -> Iterator[tuple[Frame, Ob
     )
 
 
-def tracked_frames(clip: Clip, detector: Detector) -> Generator[tuple[Frame, TrackedFaces], None, None]:
+def tracked_frames(clip: Clip, detector: Detector) -> Generator[tuple[Frame, TrackedFaces]]:
     """Every frame with the faces in it that reach the detector's threshold. Weaker ones keep their tracks going."""
     tracker = Tracker(detector)
     for frame, observation in _observed_frames(clip, detector):
@@ -28,7 +28,7 @@ def tracked_frames(clip: Clip, detector: Detector) -> Generator[tuple[Frame, Tra
         yield frame, faces if is_strong.all() else faces[is_strong]
 
 
-def bridged_frames(clip: Clip, detector: Detector) -> Generator[FrameBoxes, None, None]:
+def bridged_frames(clip: Clip, detector: Detector) -> Generator[FrameBoxes]:
     """What to hide in every frame. No pixels are held while looking ahead, so painting takes a second `open_clip`."""
     observations = ((frame.time, observation) for frame, observation in _observed_frames(clip, detector))
     yield from bridge(observations, detector.threshold)

@@ -18,7 +18,7 @@ class Orientation:
     """FFmpeg's display matrix of nine numbers, if the file has one."""
 
     @classmethod
-    def of(cls, picture: av.VideoFrame) -> "Orientation":
+    def of(cls, picture: av.VideoFrame) -> Orientation:
         data = picture.side_data.get("DISPLAYMATRIX")
         return cls(None if data is None else tuple(np.frombuffer(bytes(data), np.int32).tolist()))
 

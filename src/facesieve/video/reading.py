@@ -17,7 +17,7 @@ from facesieve.video.side_data import Projection
 
 
 @contextmanager
-def open_clip(path: str | os.PathLike[str], threads: int = 1) -> Iterator["Clip"]:
+def open_clip(path: str | os.PathLike[str], threads: int = 1) -> Iterator[Clip]:
     """Open a video file for one pass over its frames.
 
     Args:

@@ -100,7 +100,7 @@ class FrameReader:
         with self._lock:
             self._files.close()
 
-    def __enter__(self) -> "FrameReader":
+    def __enter__(self) -> FrameReader:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -25,7 +25,7 @@ class Projection:
     """Pixels around each face of a cube map."""
 
     @classmethod
-    def of(cls, side_data: dict[str, bytes]) -> "Projection | None":
+    def of(cls, side_data: dict[str, bytes]) -> Projection | None:
         """None for flat video, and for projections that cannot be written."""
         if "spherical" not in side_data:
             return None
@@ -55,7 +55,7 @@ class Stereo:
     is_right_first: bool
 
     @classmethod
-    def of(cls, side_data: dict[str, bytes]) -> "Stereo | None":
+    def of(cls, side_data: dict[str, bytes]) -> Stereo | None:
         side_by_side, top_bottom = 1, 2
         kind, flags = struct.unpack_from("=2i", side_data.get("stereo_3d", bytes(8)))
         return cls(kind == side_by_side, bool(flags & 1)) if kind in (side_by_side, top_bottom) else None
@@ -72,7 +72,7 @@ class MasteringDisplay:
     brightest: float
 
     @classmethod
-    def of(cls, data: bytes | None) -> "MasteringDisplay | None":
+    def of(cls, data: bytes | None) -> MasteringDisplay | None:
         if data is None:
             return None
         *fractions, has_primaries, has_luminance = struct.unpack_from("=22i", data)
@@ -99,7 +99,7 @@ class LightLevel:
     mean: int
 
     @classmethod
-    def of(cls, data: bytes | None) -> "LightLevel | None":
+    def of(cls, data: bytes | None) -> LightLevel | None:
         return None if data is None else cls(*struct.unpack_from("=2I", data))
 
 

@@ -109,7 +109,7 @@ def _can_hold(container_format: str, source: Any) -> bool:
         with av.open(io.BytesIO(), "w", container_format) as trial:
             trial.add_stream_from_template(source)
             trial.start_encoding()
-    except (ValueError, av.FFmpegError):
+    except ValueError, av.FFmpegError:
         return False
     return True
 

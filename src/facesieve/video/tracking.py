@@ -26,7 +26,7 @@ class TrackedFaces(Faces):
     tracks: np.ndarray
     """(n,) numbers from 0 that stay with a face from frame to frame, and are never used again."""
 
-    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> "TrackedFaces":
+    def __getitem__(self, index: int | slice | np.ndarray | list[int]) -> TrackedFaces:
         rows = [index] if isinstance(index, int | np.integer) else index
         return TrackedFaces(**{name: getattr(self, name)[rows] for name in [*_FACE_FIELDS, "tracks"]})
 

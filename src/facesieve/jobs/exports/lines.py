@@ -1,9 +1,9 @@
 """What the formats share."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-Line: TypeAlias = dict[str, Any]
+type Line = dict[str, Any]
 """One image, page or frame, or one file's error, as `Result.to_dict` gives it."""
 
 CLASS_NAME = "face"

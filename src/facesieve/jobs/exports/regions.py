@@ -6,7 +6,7 @@ A region is its centre and sides, in fractions of the photo as it is stored: bef
 import copy
 import math
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from lxml import etree
@@ -15,7 +15,7 @@ from facesieve.geometry.poses import areas_of, intersections
 from facesieve.images.coordinates import stored_size, to_stored
 from facesieve.jobs.exports.lines import MEASURES, Line, picked
 
-Element: TypeAlias = Any
+type Element = Any
 
 OWN_NAMESPACE = "urn:facesieve:xmp:1.0/"
 _NAMESPACES = {

@@ -15,7 +15,7 @@ _NOISY, _NOISY_FILTERED = 0.6, 0.1
 def restyle(crops: np.ndarray, share: float, rng: np.random.Generator) -> None:
     """Put `share` of the crops through a random filter, tone curve and noise."""
     for index in np.flatnonzero(rng.random(len(crops)) < share):
-        medium = rng.choice(list(_MEDIA), p=list(_MEDIA.values()))
+        medium = str(rng.choice(list(_MEDIA), p=list(_MEDIA.values())))
         crop = _in_medium(crops[index], medium, rng)
         in_lines = medium in ("outlines", "pen")
         if rng.random() < (_INVERTED_LINES if in_lines else _INVERTED):
@@ -47,7 +47,7 @@ def _outlines(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     kernel = rng.normal(0, 0.3, (3, 3)) + rng.random() * np.array([-1, 0, 1]) * 2
     kernel = (kernel - kernel.mean()).astype(np.float32)
     lines = cv2.magnitude(cv2.filter2D(gray, -1, kernel), cv2.filter2D(gray, -1, kernel.T.copy()))
-    gain = rng.uniform(15, 110) / (lines.mean() + 2)
+    gain = rng.uniform(15, 110) / (float(lines.mean()) + 2)
     return cv2.cvtColor(cv2.convertScaleAbs(lines, alpha=gain), cv2.COLOR_GRAY2RGB)
 
 

@@ -32,7 +32,7 @@ class Head:
     """The name of each vertex's part."""
 
     @classmethod
-    def load(cls, path: Path) -> "Head":
+    def load(cls, path: Path) -> Head:
         """From an .npz file, or from ICT-FaceKit's `FaceXModel` folder."""
         data = convert_obj_folder(path) if path.is_dir() else np.load(path)
         modes = np.concatenate([data["identity"], data["expression"]]).transpose(0, 2, 1) * data["mode_scale"]

@@ -134,8 +134,8 @@ class BlockTask:
         trust = batch["trust"][..., None]
         true_places, true_tilts = batch["poses"].split([3, 1], dim=-1)
         place = smooth_l1_loss(places, true_places, beta=0.05, reduction="none") * constant((1, 1, 2), said.device)
-        turns = wrap(true_tilts - constant(tuple(QUADRANT_TILTS), said.device))  # type: ignore[arg-type]
-        tilt = smooth_l1_loss(tilts, turns, beta=0.05, reduction="none") * (abs(turns) < 1.1)  # type: ignore[arg-type]
+        turns = torch.as_tensor(wrap(true_tilts - constant(tuple(QUADRANT_TILTS), said.device)))  # type: ignore[arg-type]
+        tilt = smooth_l1_loss(tilts, turns, beta=0.05, reduction="none") * (turns.abs() < 1.1)
         faces = (trust > 0).sum().clamp(min=1)
         return {
             "score": score / faces / 2,

@@ -21,7 +21,14 @@ def _dense(channels: int, kernel: int) -> Shape:
 
 SHAPES = {
     # Over whole images: a cheap one, and one that loses fewer faces.
-    "root": [Shape(32, kernel=4, stride=4, padding=0), _halving(64), _halving(64), Shape(64), Shape(64), _pointwise(128)],
+    "root": [
+        Shape(32, kernel=4, stride=4, padding=0),
+        _halving(64),
+        _halving(64),
+        Shape(64),
+        Shape(64),
+        _pointwise(128),
+    ],
     "blocks": [_first(32), Shape(32), _halving(64), Shape(48), Shape(48)],
     # Over crops, in the order in which a candidate meets them.
     "screen": [_first(48), Shape(48), _halving(64), Shape(64), _dense(128, kernel=4)],

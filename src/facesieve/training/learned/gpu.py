@@ -28,7 +28,9 @@ class _Samples(Dataset):
 
 
 @contextmanager
-def echoed(sample: Callable[[int], dict[str, np.ndarray]], first: Tensors, seed: int) -> Iterator[Callable[[], Tensors]]:
+def echoed(
+    sample: Callable[[int], dict[str, np.ndarray]], first: Tensors, seed: int
+) -> Iterator[Callable[[], Tensors]]:
     """Yields a function that draws from a pool of recent batches, which other processes renew as fast as they can.
 
     This is data echoing (Choi et al.): a batch that returns hundreds of steps later teaches as much as a new one.
@@ -39,7 +41,9 @@ def echoed(sample: Callable[[int], dict[str, np.ndarray]], first: Tensors, seed:
     workers = max(core_count() - _SPARE_CORES, 1)
     gc.collect()  # a forked process must not be the one to free an old tensor on the device
     # Forked, so that the workers share the photos.
-    batches = iter(DataLoader(_Samples(sample), None, sampler=count(), num_workers=workers, multiprocessing_context="fork"))
+    batches = iter(
+        DataLoader(_Samples(sample), None, sampler=count(), num_workers=workers, multiprocessing_context="fork")
+    )
     done = threading.Event()
 
     def renew() -> None:

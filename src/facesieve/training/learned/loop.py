@@ -126,7 +126,7 @@ def optimise(net: Trunk, task: Task, run: Run, stepped: Callable[[], None] = lam
     net.cpu().eval()
 
 
-def _steps_on_cpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors, None, None]:
+def _steps_on_cpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors]:
     """Learn from a new batch, while another thread draws the next."""
     with ThreadPoolExecutor(1) as sampler:
         coming = sampler.submit(task.sample, np.random.default_rng([seed, first]))
@@ -137,7 +137,7 @@ def _steps_on_cpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator
             yield learn(batch)
 
 
-def _steps_on_gpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors, None, None]:
+def _steps_on_gpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors]:
     """Which batches come depends on the machine's pace, so no two runs are the same."""
     torch.backends.cudnn.benchmark = True
     shared = np.frombuffer(mmap.mmap(-1, task.priorities.nbytes + 1), float, len(task.priorities))

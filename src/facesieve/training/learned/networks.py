@@ -71,7 +71,7 @@ class Trunk(nn.Module):
     def __init__(self, shapes: Sequence[Shape]) -> None:
         super().__init__()
         inputs = [3] + [shape.channels for shape in shapes[:-1]]
-        self.convs = nn.ModuleList(map(Conv, inputs, shapes))
+        self.convs = nn.ModuleList(map(Conv, inputs, shapes, strict=True))
 
     def activations(self, pixels: torch.Tensor) -> list[torch.Tensor]:
         """Every layer's output, channels last."""

@@ -25,15 +25,15 @@ class Regions:
     weights: np.ndarray
 
     @classmethod
-    def none(cls) -> "Regions":
+    def none(cls) -> Regions:
         return cls(np.zeros(0, int), np.zeros((0, 4)), np.zeros(0))
 
     @classmethod
-    def join(cls, parts: "list[Regions]") -> "Regions":
+    def join(cls, parts: list[Regions]) -> Regions:
         return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})
 
     @classmethod
-    def load(cls, path: Path) -> "Regions":
+    def load(cls, path: Path) -> Regions:
         with np.load(path) as saved:
             return cls(**saved)
 
@@ -50,7 +50,7 @@ class Warps(NamedTuple):
     """How much taller, and narrower, it is drawn."""
 
     @classmethod
-    def random(cls, count: int, rng: np.random.Generator) -> "Warps":
+    def random(cls, count: int, rng: np.random.Generator) -> Warps:
         return cls(rng.random(count) < 0.5, rng.lognormal(0, _STRETCH_SPREAD, count))
 
     @property

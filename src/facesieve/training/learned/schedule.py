@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from facesieve.training.learned.loop import Run
 from facesieve.training.learned.trainer import Trainer
@@ -62,7 +62,7 @@ class Train:
         return "learning the parts of a face" if self.network == "parts" else "learning to tell faces from the rest"
 
 
-Step: TypeAlias = Mine | Sift | FavourHardFaces | Train
+type Step = Mine | Sift | FavourHardFaces | Train
 
 
 def scaled(schedule: Sequence[Step], effort: float) -> list[Step]:

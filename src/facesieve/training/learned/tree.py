@@ -32,7 +32,7 @@ class TreePlan(NamedTuple):
     batches: int = 300
     """Of patches to fit on."""
 
-    def scaled(self, effort: float) -> "TreePlan":
+    def scaled(self, effort: float) -> TreePlan:
         """With fewer batches, if `effort` is under 1."""
         return self._replace(batches=max(round(self.batches * min(effort, 1)), 20))
 

@@ -45,7 +45,7 @@ class Portraits(NamedTuple):
     pixels: np.ndarray
     components: np.ndarray
 
-    def with_mirror_images(self) -> "Portraits":
+    def with_mirror_images(self) -> Portraits:
         mirrored = self.components[:, MIRRORED] * (-1, 1) + (SIDE, 0)
         return Portraits(
             np.concatenate([self.pixels, self.pixels[:, :, ::-1]]), np.concatenate([self.components, mirrored])

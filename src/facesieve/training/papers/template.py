@@ -37,7 +37,7 @@ def collage(faces: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         slab = (
             tuple(rng.uniform(0, _COLLAGE_SIDE, 2)),
             tuple(rng.uniform(20, 140, 2)),
-            rng.choice([0, rng.uniform(0, 180)]),
+            float(rng.choice([0, rng.uniform(0, 180)])),
         )
         covered = cv2.fillPoly(np.full_like(piece, number == 0), [cv2.boxPoints(slab).astype(np.int32)], (1,))
         cv2.copyTo(piece, covered, whole)
