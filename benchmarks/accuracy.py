@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from harness import held_out, measure, ours, race, resized, scrfd, show, test_set, without_small_faces, yunet
+from harness import held_out, measure, ours, race, resized, scrfd, show, test_set, yunet
 from matplotlib.figure import Figure
 
 from facesieve.geometry.poses import boxes_of, poses_of
@@ -101,7 +101,9 @@ def main(data, peers, plot=None):
     }
     side_by_side("Crowds", test_set(data, "crowds"), small | full_size, "yunet-n")
     halved = {"yunet-n@0.5": yunet(peers, shrink=0.5), "scrfd-2.5g@0.5": scrfd(peers, shrink=0.5)}
-    scenes = [(without_small_faces(truth), rgb) for truth, rgb in resized(held_out(data, "wider", smallest=0), 1024)]
+    scenes = [
+        (truth.ignoring_faces_under(24), rgb) for truth, rgb in resized(held_out(data, "wider", smallest=0), 1024)
+    ]
     side_by_side("Held-out WIDER at 1024 px, faces from 24 px", scenes, upright | halved, "yunet-n@0.5")
     any_tilt = {"facesieve": ours(), "yunet-n": yunet(peers)}
     side_by_side("CMU rotated", test_set(data, "cmu-rotated"), any_tilt, "yunet-n")

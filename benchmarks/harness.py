@@ -13,7 +13,6 @@ import onnxruntime
 
 import facesieve
 from facesieve.evaluation.results import Detections, Evaluation
-from facesieve.geometry.poses import areas_of
 from facesieve.images.files import read_page
 from facesieve.images.pyramid import Pyramid
 from facesieve.training.papers.tables import table
@@ -122,14 +121,7 @@ def test_set(data, name):
 def held_out(data, name, smallest=24):
     """The tenth of a training set that the bundled model was not trained on. Smaller faces are ignored."""
     truths = split(facesieve.read_labels(Path(data) / "train" / name / "labels.jsonl")).held_back
-    return with_pixels([without_small_faces(truth, smallest) for truth in truths])
-
-
-def without_small_faces(truth, smallest=24):
-    small = areas_of(truth.boxes) < smallest**2
-    return replace(
-        truth, faces=[replace(face, ignore=face.ignore or no) for face, no in zip(truth.faces, small, strict=True)]
-    )
+    return with_pixels([truth.ignoring_faces_under(smallest) for truth in truths])
 
 
 def race(finders, images):

@@ -87,13 +87,6 @@ def test_a_crop_shows_a_point_where_its_frame_says(seed):
     np.testing.assert_allclose(centre, (point[0, 0] / 1.5 + 0.5) * 48, atol=0.15)
 
 
-def test_crops_cut_together_equal_those_cut_alone(photo):
-    poses, pyramid = random_poses(np.random.default_rng(0), 60) * (1, 1, 3, 1), Pyramid.of(photo)
-    alone = np.concatenate([pyramid.crops(pose[None], 32, 1.7) for pose in poses])
-    differences = np.abs(pyramid.crops(poses, 32, 1.7).astype(int) - alone)
-    assert differences.mean() < 0.1 and differences.max() < 16
-
-
 @pytest.mark.parametrize("seed", range(8))
 def test_neighbourhoods_hold_every_point_once_and_do_not_overlap(seed):
     rng = np.random.default_rng(seed)

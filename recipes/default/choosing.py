@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from facesieve.components.layout import COMPONENTS
 from facesieve.detector import Detector
 from facesieve.evaluation.results import Detections, Evaluation
 from facesieve.geometry.poses import areas_of, overlaps
-from facesieve.labels.records import LabelledImage
 from facesieve.training.scenes import Scenes, scaled
 from facesieve.training.store import Resolution
 from recipes.default.photos import Folders, Photo, Splits
@@ -39,14 +37,6 @@ def whole_scenes(photos: list[Photo], folders: Folders) -> tuple[Scenes, np.ndar
     return scenes, np.array([photo.set_name for photo in photos])
 
 
-def without_small_faces(image: LabelledImage, smallest: float) -> LabelledImage:
-    """With faces under `smallest` pixels ignored."""
-    small = areas_of(image.boxes) < smallest**2
-    return replace(
-        image, faces=[replace(face, ignore=face.ignore or no) for face, no in zip(image.faces, small, strict=True)]
-    )
-
-
 def compare(detector: Detector, scenes: Scenes, set_names: np.ndarray) -> dict[str, str]:
     """For each group: the mean recall on faces from the detector's `min_face`, how many those are, and the time."""
     figures = {}
@@ -59,7 +49,7 @@ def compare(detector: Detector, scenes: Scenes, set_names: np.ndarray) -> dict[s
         start = time.thread_time()
         found = [detector.detect(photo) for photo in photos]
         milliseconds = 1000 * (time.thread_time() - start) / len(numbers)
-        truths = [without_small_faces(scaled(scenes.images[number], zoom), detector.min_face) for number in numbers]
+        truths = [scaled(scenes.images[number], zoom).ignoring_faces_under(detector.min_face) for number in numbers]
         result = Evaluation.of(group, truths, [Detections(each.boxes, each.scores, each.landmarks) for each in found])
         recalls = [result.curve.recall_at(rate) for rate in RATES]
         each = " / ".join(f"{recall:.1f}" for recall in recalls)

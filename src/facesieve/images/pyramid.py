@@ -1,14 +1,12 @@
 """The octave pyramid, and upright crops cut from it."""
 
 import math
-from collections import defaultdict
-from functools import cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from facesieve.images.resampling import SERIAL_PIXELS, halve, resample, stretch_contrast
+from facesieve.images.resampling import halve, resample, stretch_contrast
 from facesieve.threads import Mapper
 
 FILL = 128
@@ -17,7 +15,6 @@ FILL = 128
 _FILLS = (FILL,) * 4
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _SHORTEST_HALVED_SIDE = 16  # px
-_WORTH_CUTTING_TOGETHER = 24  # crops
 _LONGEST_WARP_SIDE = 32000  # OpenCV's warps address their source with 16-bit integers
 _THUMBNAIL_SIDE = 64  # px: the level whose gray levels tell the contrast is no longer than twice this
 
@@ -72,11 +69,8 @@ class Pyramid:
         crops = np.empty((len(poses), *shape, *self.levels[0].shape[2:]), np.uint8)
         warps = [self._warp(shape, x, y, size * span / side, tilt, 1.0) for x, y, size, tilt in poses.tolist()]
         matrices = np.array([warp.matrix for warp in warps]).reshape(-1, 2, 3)
-        if len(poses) >= _WORTH_CUTTING_TOGETHER:
-            _cut_together([warp.source for warp in warps], matrices, crops)
-        else:
-            for warp, matrix, crop in zip(warps, matrices, crops, strict=True):
-                cv2.warpAffine(warp.source, matrix, shape, crop, _WARP, cv2.BORDER_CONSTANT, _FILLS)
+        for warp, matrix, crop in zip(warps, matrices, crops, strict=True):
+            cv2.warpAffine(warp.source, matrix, shape, crop, _WARP, cv2.BORDER_CONSTANT, _FILLS)
         return crops
 
     def cut(
@@ -115,27 +109,3 @@ class Pyramid:
         yx, yy = sin * stretch, cos / stretch
         across, down = (shape[0] - 1) / 2, (shape[1] - 1) / 2
         return _Warp(source, (xx, xy, x - xx * across - xy * down, yx, yy, y - yx * across - yy * down))
-
-
-@cache
-def _grid(side: int) -> np.ndarray:
-    """(side * side, 3): x, y and 1 for each pixel of a crop."""
-    return np.array([(x, y, 1) for y in range(side) for x in range(side)], np.float32)
-
-
-def _cut_together(sources: list[np.ndarray], matrices: np.ndarray, crops: np.ndarray) -> None:
-    """A warp for each crop, in a few calls for each source.
-
-    It is no less work. But every call hands the interpreter to any other thread, which costs more than a small warp.
-    """
-    rows_of = defaultdict(list)
-    for row, source in enumerate(sources):
-        rows_of[id(source)].append(row)
-    grid = _grid(crops.shape[1])
-    most = max(SERIAL_PIXELS // len(grid), 1)
-    for all_rows in rows_of.values():
-        for start in range(0, len(all_rows), most):
-            rows = all_rows[start : start + most]
-            points = grid @ matrices[rows].swapaxes(1, 2).astype(np.float32, order="C")
-            warped = cv2.remap(sources[rows[0]], points, None, cv2.INTER_LINEAR, borderValue=_FILLS)  # type: ignore[call-overload]
-            crops[rows] = warped.reshape(-1, *crops.shape[1:])

@@ -1,9 +1,11 @@
 """Labelled images, whatever format they were read from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+
+from facesieve.geometry.poses import areas_of
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,9 @@ class LabelledImage:
         """(n, 5, 2) x, y of the eyes, the nose tip and the mouth's corners; NaN where there are none."""
         unknown = np.full((5, 2), np.nan)
         return np.array([unknown if face.points5 is None else face.points5 for face in self.faces]).reshape(-1, 5, 2)
+
+    def ignoring_faces_under(self, size: float) -> LabelledImage:
+        """The same labels, with the faces whose box is under `size` pixels squared ignored."""
+        small = (areas_of(self.boxes) < size**2).tolist()
+        faces = [replace(face, ignore=face.ignore or no) for face, no in zip(self.faces, small, strict=True)]
+        return replace(self, faces=faces)

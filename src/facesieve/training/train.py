@@ -18,7 +18,7 @@ from facesieve.evaluation.results import MAIN_RATE, Evaluation
 from facesieve.extras import needs_extra
 from facesieve.labels import LabelledImage, read_label_sets
 from facesieve.models.file import BUNDLED, load_model, save_model
-from facesieve.models.model import Model
+from facesieve.models.model import Mode, Model
 from facesieve.outputs import refuse_to_overwrite
 
 with needs_extra("train"):
@@ -123,15 +123,20 @@ def train(
     if adapting and evaluate("after", model).curve.average_precision() < before.curve.average_precision():
         log.info("Learning did not help on the held-back photos, so only the scores are adapted.")
         model = replace(base, recipe={"schedule": [], "adapted_from": base.recipe})
-    modes = {
-        name: calibrate(getattr(model, name), held_scenes, model.max_tilt, FALSE_ALARMS[kind], model.least_contrast)
-        for name in ("fast", "thorough")
-    }
-    model = replace(model, fast=modes["fast"], thorough=modes["thorough"], recipe=recipe | model.recipe)
+    model = replace(_calibrated(model, held_scenes, FALSE_ALARMS[kind]), recipe=recipe | model.recipe)
     save_model(model, output)
     del job, scenes, held_scenes  # Windows cannot remove a file while it is mapped
     shutil.rmtree(folder, ignore_errors=True)
     return Training(model, before, evaluate("after", model))
+
+
+def _calibrated(model: Model, scenes: Scenes, false_per_megapixel: float) -> Model:
+    def calibrated(mode: Mode) -> Mode:
+        return calibrate(mode, scenes, model.max_tilt, false_per_megapixel, model.least_contrast)
+
+    fast = calibrated(model.fast)
+    alike = model.thorough.finder is model.fast.finder and model.thorough.min_face == model.fast.min_face
+    return replace(model, fast=fast, thorough=fast if alike else calibrated(model.thorough))
 
 
 def _work_folder(output: Path, settings: object, labelled: list[LabelledImage]) -> Path:

@@ -31,12 +31,16 @@ SHAPES = {
     ],
     "blocks": [_first(32), Shape(32), _halving(64), Shape(48), Shape(48)],
     # Over crops, in the order in which a candidate meets them.
-    "screen": [_first(48), Shape(48), _halving(64), Shape(64), _dense(128, kernel=4)],
-    "close": [_first(64), Shape(64), _halving(96), Shape(96), _halving(128), _dense(128, kernel=3)],
+    "screen": [_first(32), _halving(64), Shape(64), Shape(64), _dense(128, kernel=4)],
+    "close": [_first(48), _halving(64), *[Shape(64)] * 3, _halving(128), Shape(128), _dense(128, kernel=3)],
     "judge": [
-        *(_first(64), Shape(64)),
-        *(_halving(128), Shape(128), Shape(128), Shape(128)),
-        *(_halving(192), Shape(192), _halving(192), _dense(256, kernel=2)),
+        _first(64),
+        _halving(96),
+        *[Shape(96)] * 3,
+        _halving(192),
+        Shape(192),
+        _halving(192),
+        _dense(256, kernel=2),
     ],
     "parts": [_first(64), Shape(64), _halving(96), Shape(96), Shape(96), _halving(96), _dense(96, kernel=3)],
 }

@@ -27,7 +27,7 @@ from facesieve.training.learned.tree import TreePlan, fit_search
 from facesieve.training.scenes import Scenes
 from facesieve.tree.scan import TreeSearch
 
-_BATCH_SIZES = {"root": 80, "blocks": 80, "screen": 128, "close": 64, "judge": 64, "parts": 64}  # patches or faces
+BATCH_SIZES = {"root": 80, "blocks": 80, "screen": 128, "close": 64, "judge": 64, "parts": 64}  # patches or faces
 _AFTER_THE_SCREEN = ("close", "judge", "parts")  # these meet only the negatives that fool it
 _RANGING_BATCH = 256
 _MOST_HARD_NEGATIVES = 1_000_000
@@ -43,7 +43,7 @@ class Examples:
 
     def task(self, name: str, net: Trunk, size: int | None = None, restyled: float = 0) -> BlockTask | CropTask:
         """What the network of this name should learn, in batches of `size`."""
-        size = size or _BATCH_SIZES[name]
+        size = size or BATCH_SIZES[name]
         if not isinstance(net, CropNet):
             return BlockTask(self.scenes, self.negatives, size, restyled)
         negatives = self.hard_negatives if name in _AFTER_THE_SCREEN else self.negatives
