@@ -37,7 +37,7 @@ class Recipe:
     most_vectors: tuple[int, ...] | None = None
     """By level: a bound on the reduced set, tighter than the paper's budget."""
     refining_faces: int = 0
-    """If not 0, the reduced sets are refined on this many faces."""
+    """If not 0, the inner nodes' reduced sets are refined on this many faces."""
     refining_steps: int = 2000
     lost: tuple[float, ...] | None = None
     """By level: the share of unseen faces that a node may reject. None is the bias sigma3."""
@@ -116,7 +116,7 @@ def fit_networks(faces: Scenes, backgrounds: Scenes, recipe: Recipe, seed: int) 
         count = budget(len(full.vectors), cell.level, DEPTH)
         count = min(count, recipe.most_vectors[cell.level]) if recipe.most_vectors else count
         reduced = reduce(full, count, np.concatenate([positives, negatives]))
-        if recipe.refining_faces:
+        if recipe.refining_faces and cell.level < DEPTH:
             many_faces = synthesiser.vectors(cell, band, recipe.refining_faces, rng)
             reduced = refine(reduced, many_faces, pool, steps=recipe.refining_steps, penalty=1e-5)
         if recipe.lost:
