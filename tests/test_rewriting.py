@@ -200,7 +200,8 @@ def test_a_tiff_that_is_cut_short_fails(small, tmp_path, share):
 @pytest.mark.parametrize("suffix", [".png", ".jp2"])
 def test_sixteen_bits_with_and_without_alpha(deep, tmp_path, suffix, channels):
     samples = np.ascontiguousarray(deep[..., channels].squeeze())
-    imagecodecs.imwrite(path := tmp_path / f"a{suffix}", samples, codec="png" if suffix == ".png" else "jpeg2k")
+    encode = imagecodecs.png_encode if suffix == ".png" else imagecodecs.jpeg2k_encode
+    (path := tmp_path / f"a{suffix}").write_bytes(encode(samples))
     assert np.array_equal(imagecodecs.imread(rewritten(path)), painted(samples))
 
 
