@@ -72,12 +72,11 @@ def rebuild(data: Path, out: Path, clones: Path | None) -> None:
     splits = gather(folders)
     model, networks = trained(splits, folders, wavelet.BUNDLED)
     save_model(model, out / "wavelet.facesieve")
-    cmu, fddb = (read_labels(data / "test" / name / "truth.jsonl") for name in ("cmu", "fddb"))
-    for title, truths in {"Held-out photos, which chose the recipe": frontal(splits.choosing), "CMU+MIT": cmu}.items():
-        print(f"## {title}", *wavelet_study.study(model, networks, truths), sep="\n\n", flush=True)
+    tests = {name: read_labels(data / "test" / name / "truth.jsonl") for name in ("cmu", "fddb")}
+    print("## On CMU+MIT", *wavelet_study.study(model, networks, tests["cmu"]), sep="\n\n", end="\n\n", flush=True)
     detector = Detector(model, threshold=0, threads=1)
-    tests = {"CMU+MIT": cmu, "FDDB": fddb}
-    recalls = [(name, evaluate_detector(name, detector, each).curve.recall_at(2.5)) for name, each in tests.items()]
+    sets = {"the choosing split": frontal(splits.choosing)} | tests
+    recalls = [(name, evaluate_detector(name, detector, each).curve.recall_at(2.5)) for name, each in sets.items()]
     print(table(("The saved file, on", "Recall % at 2.5 false alarms an image"), recalls))
 
 

@@ -49,8 +49,8 @@ class Recipe:
 PUBLISHED = Recipe()
 BUNDLED = Recipe(
     bands=(
-        Band(levels=2, side=12, drop=4, coarser=4),
-        Band(levels=2, side=10, drop=5),
+        Band(levels=2, side=14, drop=4, coarser=4),
+        Band(levels=1, side=18, drop=5, coarser=3),
         Band(levels=1, side=16, drop=5),
         Band(levels=1, side=16, drop=5, coarser=3),
         Band(levels=1, side=16, drop=5, coarser=3),
@@ -59,9 +59,10 @@ BUNDLED = Recipe(
     faces=2000,
     negatives=3000,
     gamma=1.5,
-    most_vectors=(128, 128, 160, 256, 400, 10**6),
-    refining_faces=30000,
-    lost=(0.03, 0.012, 0.012, 0.025, 0.035, 0.03),
+    most_vectors=(140, 128, 160, 256, 400, 10**6),
+    refining_faces=100_000,
+    refining_steps=7000,
+    lost=(0.035, 0.015, 0.015, 0.025, 0.035, 0.03),
     background_pixels=100e6,
     relight=True,
 )

@@ -1,4 +1,4 @@
-"""Retraining the coarse-to-fine paper's detector, as published and as bundled, and measuring what the paper reports."""
+"""Retraining the coarse-to-fine paper's detector, as published, and measuring what the paper reports."""
 
 import time
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from facesieve.images.files import read_page
 from facesieve.labels import LabelledImage, read_labels
 from facesieve.models.file import save_model
 from facesieve.models.model import Model
-from facesieve.training.calibration import FALSE_ALARMS, calibrate
 from facesieve.training.papers import wavelet
 from facesieve.training.papers.tables import table
 from facesieve.training.papers.wavelet_examples import CELLS, DEPTH
@@ -122,14 +121,17 @@ def _f_against_g(model: Model, networks: wavelet.Networks, truths: list[Labelled
     return table(("Network", recall, "False alarms a block there", "ms an image", "Root alone, µs a block"), rows)
 
 
-def _reductions(networks: wavelet.Networks) -> Iterator[str]:
-    """Each node's risks; then biases and clusterings compared on plain reduced sets, as means over the inner nodes."""
-    nodes = list(zip(networks.f.nodes, networks.g.nodes, networks.examples, strict=True))
-    yield table(
+def _risks(networks: wavelet.Networks) -> str:
+    nodes = zip(networks.f.nodes, networks.g.nodes, networks.examples, strict=True)
+    return table(
         ("Node's level", *_RISK_COLUMNS),
         [(f.level, *(100 * np.array(risks(g.machine, f.machine, *examples)))) for f, g, examples in nodes],
     )
-    inner = [(f, examples) for f, _, examples in nodes if f.children]
+
+
+def reductions(networks: wavelet.Networks) -> Iterator[str]:
+    """Biases, and then clusterings, compared on plain reduced sets: two tables of means over the inner nodes."""
+    inner = [(f, examples) for f, examples in zip(networks.f.nodes, networks.examples, strict=True) if f.children]
 
     def reduced_by(cluster: Clustering) -> list[KernelMachine]:
         machines = []
@@ -159,39 +161,23 @@ def study(model: Model, networks: wavelet.Networks, truths: list[LabelledImage])
     counts = _rejections(_with_search(model, networks.g), truths)
     yield _table_1(networks, counts)
     yield _f_against_g(model, networks, truths, blocks=counts.blocks_alive[0])
-    yield from _reductions(networks)
+    yield _risks(networks)
 
 
 def run(data: Path, output: Path) -> Iterator[str]:
-    """Write both models into `output`, and yield the report in Markdown."""
+    """Write the model into `output`, and yield the report in Markdown."""
 
     def training_set(name: str) -> list[LabelledImage]:
         return read_labels(data / "train" / name / "labels.jsonl")
 
     olivetti = training_set("olivetti")
-    wider = split(training_set("wider"))
     backgrounds = split(training_set("backgrounds"))
     cmu = read_labels(data / "test" / "cmu" / "truth.jsonl")
-    fddb = read_labels(data / "test" / "fddb" / "truth.jsonl")
 
-    # The last faces, which are clear ones, set the biases.
-    faces = olivetti + wider.training + training_set("cuhk-aflw")[::2] + training_set("helen-lfpw")
-    clutter = Scenes(backgrounds.training + wider.training[::2])
-    networks = wavelet.fit_networks(Scenes(faces), clutter, wavelet.BUNDLED, seed=0)
-    model = wavelet.as_model(networks.g)
-    held_back = Scenes(wider.held_back[::2] + backgrounds.held_back[::2])
-    mode = calibrate(model.fast, held_back, model.max_tilt, FALSE_ALARMS["wavelet"])
-    recipe = {"kind": "wavelet", "seed": 0, "face_images": len(faces), **vars(wavelet.BUNDLED)}
-    model = replace(model, fast=mode, thorough=mode, recipe=recipe)
-    save_model(model, output / "wavelet.facesieve")
-    yield f"## Bundled, on {len(cmu)} images of CMU+MIT"
-    yield from study(model, networks, cmu)
-    curve = evaluate_detector("wavelet", Detector(model, threshold=0, threads=1), fddb).curve
-    yield table(("False alarms an image", "Recall % on FDDB"), [(rate, curve.recall_at(rate)) for rate in (0.1, _RATE)])
-
-    # This one rejects so little that it takes seconds an image, so it is measured on every third.
+    # It rejects so little that it takes seconds an image, so it is measured on every third.
     networks = wavelet.fit_networks(Scenes(olivetti), Scenes(backgrounds.training), wavelet.PUBLISHED, seed=0)
     model = wavelet.as_model(networks.g)
     save_model(model, output / "wavelet-as-published.facesieve")
     yield f"## As published, on {len(cmu[::3])} images of CMU+MIT"
     yield from study(model, networks, cmu[::3])
+    yield from reductions(networks)
