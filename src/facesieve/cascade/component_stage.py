@@ -15,7 +15,6 @@ from facesieve.components.layout import EYES, LANDMARKS
 from facesieve.geometry.poses import boxes_of, move, tilts_of, to_image
 from facesieve.images.pyramid import Pyramid
 from facesieve.networks.matmul import matmul
-from facesieve.networks.network import unpack_cells
 
 EVIDENCE = ("parts", "constellation", "response")
 """What this stage adds: the network's logit, the prior of where the components peak, and their SVMs' mean output."""
@@ -108,3 +107,9 @@ class ComponentStage:
         """The weights and offsets of each component's readouts, with its SVM as a fourth."""
         joined = np.concatenate([self.readouts, self.svms.T[..., None]], axis=2)
         return joined[:, :-1].copy(), joined[:, -1].copy()
+
+
+def unpack_cells(packed: np.ndarray) -> np.ndarray:
+    """(n, s, s, 4 f) as (n, 2 s, 2 s, f): the network describes 2x2 cells at each position. Takes tensors too."""
+    count, side = packed.shape[:2]
+    return packed.reshape(count, side, side, 2, 2, -1).swapaxes(2, 3).reshape(count, 2 * side, 2 * side, -1)

@@ -1,13 +1,11 @@
 """Block features from a small network."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from facesieve.networks.network import Network, unpack_cells
+from facesieve.networks.network import Network
 
 BLOCK = 8
 """The side of a block, in pixels of an octave."""
@@ -41,14 +39,4 @@ class LearnedFeatures:
     gray: ClassVar[bool] = False
 
     def field(self, pixels: np.ndarray) -> LearnedField:
-        return LearnedField(self.of(pixels[None])[0])
-
-    def of(self, images: np.ndarray) -> np.ndarray:
-        """(n, rows, columns, features) for the blocks of (n, height, width, 3) images."""
-        features = self.network(images)["features"]
-        return features if self._stride == BLOCK else unpack_cells(features)
-
-    @cached_property
-    def _stride(self) -> int:
-        """A network is cheaper if it goes on to twice a block's side, and describes 2x2 blocks at each position."""
-        return math.prod(layer.stride for layer in self.network.layers)
+        return LearnedField(self.network(pixels[None])["features"][0])

@@ -88,12 +88,6 @@ class Network:
         return {name: value for name, value in vars(self).items() if name != "_session"}
 
 
-def unpack_cells(packed: np.ndarray) -> np.ndarray:
-    """(n, r, c, 4 f) as (n, 2 r, 2 c, f), where a network describes 2x2 cells at each position. Takes tensors too."""
-    count, rows, columns, _ = packed.shape
-    return packed.reshape(count, rows, columns, 2, 2, -1).swapaxes(2, 3).reshape(count, 2 * rows, 2 * columns, -1)
-
-
 def _read_pixels(graph: Graph, layer: Layer, pixels: str) -> str:
     """The fast kernel wants channels in fours. Read as 12 channels, 4 RGB pixels in a row suit it, for free."""
     channels = 3 * layer.stride

@@ -7,12 +7,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from facesieve.features.learned import BLOCK, FACE_SIZES
 from facesieve.geometry.poses import move, steps_between, wrap
 from facesieve.training.augment.chain import Severity, damage
-from facesieve.training.learned.loop import Batch, constant
+from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import QUADRANTS, BlockNet, Trunk
 from facesieve.training.learned.sampling import Regions, Warps, cut, draw, random_regions
 from facesieve.training.scenes import SMALLEST_FACE, Scenes
 
-PATCH = 72
+PATCH = 56
 MOSAIC = 4  # patches are joined 4x4, so that few blocks see the convolutions' padding
 CELLS = PATCH // BLOCK
 MIDDLE_SIZE = (FACE_SIZES[0] * FACE_SIZES[1]) ** 0.5
@@ -47,7 +47,7 @@ def mosaic(patches: np.ndarray) -> np.ndarray:
 class BlockTask:
     """Patches around faces, mined false alarms and random places, with a label for every block."""
 
-    def __init__(self, scenes: Scenes, negatives: Regions, patches: int = 80, restyled: float = 0) -> None:
+    def __init__(self, scenes: Scenes, negatives: Regions, patches: int = 128, restyled: float = 0) -> None:
         self.scenes = scenes
         self.negatives = negatives
         self.patches = patches
@@ -69,7 +69,7 @@ class BlockTask:
         largest = np.clip(_MOST_ENLARGEMENT * photographed, _SMALLEST, _LARGEST)
         sizes = np.exp(rng.uniform(np.log(_SMALLEST), np.log(largest)))
         sizes[rng.random(count) < _OVERSIZE] *= 2.5
-        offsets = rng.uniform(-1, 1, (count, 2)) * np.where(rng.random((count, 1)) < _FAR_OFF_CENTRE, 32, 16)
+        offsets = rng.uniform(-1, 1, (count, 2)) * np.where(rng.random((count, 1)) < _FAR_OFF_CENTRE, 24, 12)
         turns = np.choose(
             rng.choice(3, count, p=(_UPRIGHT, _LEANING, _ANY_TILT)),
             [rng.normal(0, 0.15, count), rng.uniform(-0.85, 0.85, count), rng.uniform(-np.pi, np.pi, count)],
@@ -126,18 +126,19 @@ class BlockTask:
 
     def losses(self, net: Trunk, batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         assert isinstance(net, BlockNet)
-        said = net.auxiliary(net.block_features(batch["pixels"])).float()
+        said = net.auxiliary(net.features(net.activations(batch["pixels"])[-1])).float()
         logits, tilts, places = said.split([QUADRANTS, QUADRANTS, 3], dim=-1)
         kinds = batch["kinds"]
         weights = (kinds == BACKGROUND) + _MISS_COST * (kinds == FACE)
         score = binary_cross_entropy_with_logits(logits, kinds.clamp(min=0), weights, reduction="sum")
 
-        trust = batch["trust"][..., None]
-        true_places, true_tilts = batch["poses"].split([3, 1], dim=-1)
-        place = smooth_l1_loss(places, true_places, beta=0.05, reduction="none") * constant((1, 1, 2), said.device)
-        turns = torch.as_tensor(wrap(true_tilts - constant(tuple(QUADRANT_TILTS), said.device)))  # type: ignore[arg-type]
-        tilt = smooth_l1_loss(tilts, turns, beta=0.05, reduction="none") * (turns.abs() < 1.1)
-        faces = (trust > 0).sum().clamp(min=1)
+        at = batch["trust"] > 0
+        trust = batch["trust"][at, None]
+        true_places, true_tilts = batch["poses"][at].split([3, 1], dim=-1)
+        place = smooth_l1_loss(places[at], true_places, beta=0.05, reduction="none") * said.new_tensor([1, 1, 2])
+        turns = wrap(true_tilts - said.new_tensor(QUADRANT_TILTS))  # type: ignore[arg-type]
+        tilt = smooth_l1_loss(tilts[at], turns, beta=0.05, reduction="none") * (abs(turns) < 1.1)  # type: ignore[arg-type]
+        faces = at.sum().clamp(min=1)
         return {
             "score": score / faces / 2,
             "place": (place * trust).sum() / faces,

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from facesieve.cascade.classifier import CropClassifier
-from facesieve.cascade.component_stage import ComponentStage
+from facesieve.cascade.component_stage import ComponentStage, unpack_cells
 from facesieve.components.layout import COMPONENTS
 from facesieve.geometry.poses import move, to_frame
-from facesieve.networks.network import unpack_cells
 from facesieve.threads import even_parts
 from facesieve.training.learned.networks import PartsNet
 from facesieve.training.learned.parts_task import PartsTask

@@ -54,7 +54,7 @@ class CropTask:
         self._faces = np.cumsum(self.face_weights())
         self._negatives = np.zeros(0)
         self._batches_seen = 0
-        self._last_scores: tuple[torch.Tensor, torch.Tensor] | None = None
+        self._last_scores: tuple[np.ndarray, np.ndarray] | None = None
 
     def face_weights(self) -> np.ndarray:
         """Left out, the doubtful places would score as faces, though most are the backs of heads."""
@@ -113,7 +113,7 @@ class CropTask:
         count = self.faces
         with torch.autocast(maps[-1].device.type, enabled=False):  # bfloat16 is too coarse for a pose
             logits, steps, log_aspects = map(torch.as_tensor, Verdicts.of(net.verdict(maps[-1].float())))
-        self._last_scores = batch["mined"], logits[count:].detach().sigmoid()
+        self._last_scores = batch["mined"].cpu().numpy(), logits[count:].detach().sigmoid().cpu().numpy()
         targets = batch["targets"].clamp(_LABEL_SMOOTHING, 1 - _LABEL_SMOOTHING)
         trust = batch["pose_trust"]
         pose = smooth_l1_loss(steps[:count], batch["steps"], beta=0.02, reduction="none")
@@ -127,5 +127,5 @@ class CropTask:
 
     def reweigh(self) -> None:
         if self._last_scores:
-            mined, scores = (each.cpu().numpy() for each in self._last_scores)
+            mined, scores = self._last_scores
             self.priorities[mined] = (self.priorities[mined] + priority_of(scores)) / 2

@@ -11,37 +11,15 @@ def _halving(channels: int) -> Shape:
     return Shape(channels, stride=2)
 
 
-def _pointwise(channels: int) -> Shape:
-    return Shape(channels, kernel=1, padding=0)
-
-
 def _dense(channels: int, kernel: int) -> Shape:
     return Shape(channels, kernel, stride=kernel, padding=0)
 
 
 SHAPES = {
-    # Over whole images: a cheap one, and one that loses fewer faces.
-    "root": [
-        Shape(32, kernel=4, stride=4, padding=0),
-        _halving(64),
-        _halving(64),
-        Shape(64),
-        Shape(64),
-        _pointwise(128),
-    ],
     "blocks": [_first(32), Shape(32), _halving(64), Shape(48), Shape(48)],
     # Over crops, in the order in which a candidate meets them.
-    "screen": [_first(32), _halving(64), Shape(64), Shape(64), _dense(128, kernel=4)],
-    "close": [_first(48), _halving(64), *[Shape(64)] * 3, _halving(128), Shape(128), _dense(128, kernel=3)],
-    "judge": [
-        _first(64),
-        _halving(96),
-        *[Shape(96)] * 3,
-        _halving(192),
-        Shape(192),
-        _halving(192),
-        _dense(256, kernel=2),
-    ],
+    "screen": [_first(48), Shape(48), _halving(64), Shape(64), _dense(128, kernel=4)],
+    "close": [_first(64), Shape(64), _halving(96), Shape(96), _halving(128), _dense(128, kernel=3)],
     "parts": [_first(64), Shape(64), _halving(96), Shape(96), Shape(96), _halving(96), _dense(96, kernel=3)],
 }
 
@@ -49,7 +27,6 @@ CROPS = {
     "screen": CropGeometry(side=32, span=1.7, jitter=(0.10, 0.10, 0.14, 0.28)),
     # Hair and shoulders help with blurred and covered faces.
     "close": CropGeometry(side=48, span=1.7, jitter=(0.055, 0.055, 0.08, 0.13)),
-    "judge": CropGeometry(side=64, span=2.3, jitter=(0.045, 0.045, 0.07, 0.11)),
     "parts": CropGeometry(side=48, span=1.25, jitter=(0.035, 0.04, 0.07, 0.08)),
 }
 

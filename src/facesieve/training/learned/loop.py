@@ -1,14 +1,10 @@
 """The optimisation loop that all the networks share: seeded, resumable, on CPU or CUDA."""
 
 import logging
-import mmap
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
-from itertools import count
 from pathlib import Path
 from typing import Protocol
 
@@ -16,16 +12,13 @@ import numpy as np
 import torch
 
 from facesieve.outputs import whole_file
-from facesieve.training.learned import gpu
 from facesieve.training.learned.muon import Muon
 from facesieve.training.learned.networks import Trunk
 
 log = logging.getLogger("facesieve.training")
 Batch = dict[str, np.ndarray]
-_Learn = Callable[[gpu.Tensors], gpu.Tensors]
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60
-_STEPS_IN_A_MEAN = 500
 _WARM_UP_STEPS = 100
 _PLATEAU = 1.3  # the rate holds until this many times the share of the steps that is left falls under 1
 
@@ -38,8 +31,7 @@ class Task(Protocol):
 
     def sample(self, rng: np.random.Generator) -> Batch: ...
 
-    def losses(self, net: Trunk, batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """It is captured as a CUDA graph, so no shape may depend on the values, and none may leave the device."""
+    def losses(self, net: Trunk, batch: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]: ...
 
     def reweigh(self) -> None:
         """Update `priorities` from the last call of `losses`."""
@@ -56,14 +48,6 @@ class Run:
     """If it exists, training goes on from it."""
     shallow: bool = False
     """Only the first layer and the heads learn."""
-    batch: int | None = None
-    """Patches or faces in a step, if not as many as suit a processor."""
-
-
-@cache
-def constant(values: tuple, device: torch.device) -> torch.Tensor:
-    """For losses: made once, since a CUDA graph cannot copy from the host."""
-    return torch.tensor(values, dtype=torch.float32, device=device)
 
 
 def _tensors(batch: Batch, device: torch.device | None = None) -> dict[str, torch.Tensor]:
@@ -79,81 +63,45 @@ def mean_score_loss(net: Trunk, task: Task, batches: int) -> float:
 
 def optimise(net: Trunk, task: Task, run: Run, stepped: Callable[[], None] = lambda: None) -> None:
     """Train `net` in place, calling `stepped` after each step. Leaves it on the CPU, ready to evaluate."""
-    on_gpu = torch.cuda.is_available()
-    device = torch.device("cuda" if on_gpu else "cpu")
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     # bfloat16 doubles the speed where the hardware has it, and is many times slower where it has not.
-    half = torch.cuda.is_bf16_supported() if on_gpu else torch.cpu._is_avx512_bf16_supported()
+    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
     net.to(device).train()
     net.convs[1:].train(not run.shallow).requires_grad_(not run.shallow)
     matrices = [value for name, value in net.named_parameters() if name.endswith("matrix")]
     others = [value for name, value in net.named_parameters() if not name.endswith("matrix")]
     optimisers = [
         Muon(matrices, run.rate, weight_decay=0.06, dtype=torch.bfloat16 if half else torch.float32),
-        torch.optim.AdamW(others, run.rate, weight_decay=0.01, fused=True, capturable=on_gpu),
+        torch.optim.AdamW(others, run.rate, weight_decay=0.01, fused=True),
     ]
     first = _resume(run.checkpoint, net, optimisers, task) if run.checkpoint.exists() else 0
-    rate = torch.zeros((), device=device)  # a tensor, so that a CUDA graph sees it change
-    for optimiser in optimisers:
-        optimiser.param_groups[0]["lr"] = rate
 
-    def learn(batch: gpu.Tensors) -> gpu.Tensors:
-        with torch.autocast(device.type, torch.bfloat16, enabled=half, cache_enabled=False):
-            losses = task.losses(net, batch)
-        torch.stack(list(losses.values())).sum().backward()
-        for optimiser in optimisers:
-            optimiser.step()
-            optimiser.zero_grad()
-        return {name: value.detach() for name, value in losses.items()}
-
-    recent: list[list[float]] = []
+    recent: list[dict[str, float]] = []
     last_saved = time.monotonic()
-    steps = (_steps_on_gpu if on_gpu else _steps_on_cpu)(learn, task, run.seed, first)
-    with closing(steps):
+    with ThreadPoolExecutor(1) as sampler:
+        coming = sampler.submit(task.sample, np.random.default_rng([run.seed, first]))
         for step in range(first, run.steps):
+            batch = _tensors(coming.result(), device)
+            task.reweigh()  # while the sampler rests, so that a seed always gives the same run
+            coming = sampler.submit(task.sample, np.random.default_rng([run.seed, step + 1]))
+            with torch.autocast(device.type, torch.bfloat16, enabled=half):
+                losses = task.losses(net, batch)
+            torch.stack(list(losses.values())).sum().backward()
             rising = (step + 1) / min(_WARM_UP_STEPS, run.steps / 10)
             falling = _PLATEAU * (1 - step / run.steps)
-            rate.fill_(run.rate * min(rising, falling, 1))
-            losses = next(steps)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = run.rate * min(rising, falling, 1)
+                optimiser.step()
+                optimiser.zero_grad()
             stepped()
-            recent.append(torch.stack(list(losses.values())).tolist())
+            recent.append({name: value.item() for name, value in losses.items()})
             if time.monotonic() - last_saved > _SECONDS_BETWEEN_CHECKPOINTS or step + 1 == run.steps:
                 _save(run.checkpoint, net, optimisers, task, step + 1)
-                means = np.mean(recent[-_STEPS_IN_A_MEAN:], axis=0)
-                told = ", ".join(f"{name} {mean:.4f}" for name, mean in zip(losses, means, strict=True))
-                log.debug("%s: step %d of %d, %s", run.checkpoint.stem, step + 1, run.steps, told)
+                means = ", ".join(f"{name} {np.mean([row[name] for row in recent]):.4f}" for name in losses)
+                log.debug("%s: step %d of %d, %s", run.checkpoint.stem, step + 1, run.steps, means)
                 recent.clear()
                 last_saved = time.monotonic()
     net.cpu().eval()
-
-
-def _steps_on_cpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors]:
-    """Learn from a new batch, while another thread draws the next."""
-    with ThreadPoolExecutor(1) as sampler:
-        coming = sampler.submit(task.sample, np.random.default_rng([seed, first]))
-        for step in count(first):
-            batch = _tensors(coming.result())
-            task.reweigh()  # while the sampler rests, so that a seed always gives the same run
-            coming = sampler.submit(task.sample, np.random.default_rng([seed, step + 1]))
-            yield learn(batch)
-
-
-def _steps_on_gpu(learn: _Learn, task: Task, seed: int, first: int) -> Generator[gpu.Tensors]:
-    """Which batches come depends on the machine's pace, so no two runs are the same."""
-    torch.backends.cudnn.benchmark = True
-    shared = np.frombuffer(mmap.mmap(-1, task.priorities.nbytes + 1), float, len(task.priorities))
-    shared[:] = task.priorities
-    task.priorities = shared  # so that the sampling processes see them change
-
-    def sample(number: int) -> Batch:
-        return task.sample(np.random.default_rng([seed, first, number]))
-
-    example = _tensors(task.sample(np.random.default_rng(seed)), torch.device("cuda"))
-    replay = gpu.captured(learn, example)
-    with gpu.echoed(sample, example, seed) as draw:
-        while True:
-            batch = draw()  # held until the step is over, or its memory might be given to a new batch
-            yield replay(batch)
-            task.reweigh()
 
 
 def _save(checkpoint: Path, net: Trunk, optimisers: list[torch.optim.Optimizer], task: Task, step: int) -> None:

@@ -28,7 +28,7 @@ class Muon(torch.optim.Optimizer):
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
             update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM).to(self._dtype))
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
-            matrix.addcmul_(update, torch.as_tensor(group["lr"]), value=-_ADAM_RMS * max(matrix.shape) ** 0.5)
+            matrix.add_(update, alpha=-group["lr"] * _ADAM_RMS * max(matrix.shape) ** 0.5)
 
 
 def _orthogonalised(wide: torch.Tensor) -> torch.Tensor:

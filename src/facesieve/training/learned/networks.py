@@ -1,6 +1,5 @@
 """The networks in PyTorch. Each is a plain stack of convolutions, which 8-bit arithmetic runs fastest."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +8,7 @@ from torch import nn
 
 from facesieve.cascade.classifier import VERDICT_SIZE
 from facesieve.components.layout import COMPONENTS
-from facesieve.features.learned import BLOCK
-from facesieve.networks.network import PIXEL_SCALE, PIXEL_ZERO, unpack_cells
+from facesieve.networks.network import PIXEL_SCALE, PIXEL_ZERO
 
 QUADRANTS = 4
 BLOCK_FEATURES = 16
@@ -93,16 +91,11 @@ class BlockNet(Trunk):
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
         super().__init__(shapes)
-        self.blocks_a_position = (math.prod(shape.stride for shape in shapes) // BLOCK) ** 2
-        # No bias: a Gaussian kernel sees only differences.
-        self.features = nn.Linear(shapes[-1].channels, self.blocks_a_position * BLOCK_FEATURES, bias=False)
+        self.features = nn.Linear(
+            shapes[-1].channels, BLOCK_FEATURES, bias=False
+        )  # a Gaussian kernel sees only differences
         self.auxiliary = nn.Linear(BLOCK_FEATURES, 2 * QUADRANTS + 3)  # a score and a tilt a quadrant; x, y and size
         self.auxiliary.bias.data[:QUADRANTS] = _PRIOR_LOGIT
-
-    def block_features(self, pixels: torch.Tensor) -> torch.Tensor:
-        """(n, rows, columns, features), for each block."""
-        features = self.features(self.activations(pixels)[-1])
-        return features if self.blocks_a_position == 1 else torch.as_tensor(unpack_cells(features))
 
     def outputs(self) -> list[Output]:
         return [Output("features", len(self.convs) - 1, self.features)]

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, linear, smooth_l1_loss
 
+from facesieve.cascade.component_stage import unpack_cells
 from facesieve.components.layout import COMPONENTS, LANDMARKS, MIRRORED
 from facesieve.geometry.poses import to_frame
-from facesieve.networks.network import unpack_cells
 from facesieve.training.learned.crop_task import CropTask, Shown
-from facesieve.training.learned.loop import Batch, constant
+from facesieve.training.learned.loop import Batch
 from facesieve.training.learned.networks import PartsNet, Trunk
 
 CELL = 4
@@ -18,8 +18,8 @@ _LANDMARK = np.isin(np.arange(len(COMPONENTS)), LANDMARKS)
 _SLACK = 0.1  # cells by which a five-point label may be missed for free: each set places its points in its own way
 _TRUST_IN_ESTIMATES = 0.3  # of the nine components that five points do not give
 # The least shares of the faces drawn, where there are enough of the kind.
+_WITH_68_POINTS = 0.3
 _WITH_ALL_COMPONENTS = 0.5
-_WITH_68_POINTS = 0.2
 _REALLY_COVERED = 0.12
 _ENOUGH = 200
 _LOSS_WEIGHTS = {"peak": 0.5, "point": 2.5, "visible": 2.5, "head pose": 2.0}
@@ -94,7 +94,7 @@ def _component_losses(
     points = batch["points"]
     responses = linear(cells, head.weight[:parts], head.bias[:parts]).float()
     # The four cells around each point, weighted as in bilinear sampling.
-    square = constant(((0, 0), (1, 0), (0, 1), (1, 1)), points.device)
+    square = points.new_tensor([(0, 0), (1, 0), (0, 1), (1, 1)])
     corners = (points - 0.5).floor().clamp(0, side - 2)[:, :, None] + square
     gaps = points[:, :, None] - corners - 0.5
     shares = (1 - gaps.abs()).clamp(min=0).prod(-1) * batch["point_trust"][..., None]

@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
-from facesieve.training.learned.designs import CROPS
 from facesieve.training.learned.loop import Run
-from facesieve.training.learned.trainer import BATCH_SIZES, Trainer
+from facesieve.training.learned.trainer import Trainer
 from facesieve.training.learned.tree import TreePlan
 
 log = logging.getLogger("facesieve.training")
 
 # Rough seconds on one slow core. Only their ratios matter: the time that is left is scaled by the time that has passed.
-_STEP_COSTS = {"root": 0.05, "blocks": 0.09, "screen": 0.11, "close": 0.15, "judge": 0.6, "parts": 0.15}
+_STEP_COSTS = {"blocks": 0.09, "screen": 0.11, "close": 0.15, "parts": 0.15}
 _MEGAPIXEL_COST = 0.03
 _SECONDS_BETWEEN_REPORTS = 60
 
@@ -52,23 +51,13 @@ class Train:
     network: str
     steps: int
     rate: float
-    batch: int | None = None
-    """Patches or faces in a step, if more than suit a processor."""
     restyled: float = 0
     keep: float = 0
     """The share of the weights from before that is mixed back in, which keeps what other photos taught."""
 
     @property
-    def examples(self) -> int:
-        return self.steps * (self.batch or BATCH_SIZES[self.network])
-
-    @property
-    def step_cost(self) -> float:
-        return _STEP_COSTS[self.network] * self.examples / self.steps / BATCH_SIZES[self.network]
-
-    @property
     def title(self) -> str:
-        if self.network not in CROPS:
+        if self.network == "blocks":
             return "learning where to look"
         return "learning the parts of a face" if self.network == "parts" else "learning to tell faces from the rest"
 
@@ -77,13 +66,11 @@ type Step = Mine | Sift | FavourHardFaces | Train
 
 
 def scaled(schedule: Sequence[Step], effort: float) -> list[Step]:
-    """The same schedule with `effort` times the examples. Under 1, they come in batches that suit a processor."""
+    """The same schedule with `effort` times the steps of optimisation."""
     steps = []
     for step in schedule:
         if isinstance(step, Train):
-            batch = step.batch if effort >= 1 else None
-            examples = step.examples * effort
-            step = replace(step, batch=batch, steps=max(round(examples / (batch or BATCH_SIZES[step.network])), 1))
+            step = replace(step, steps=max(round(step.steps * effort), 1))
         elif isinstance(step, Mine):
             step = replace(step, tree=step.tree.scaled(effort))
         steps.append(step)
@@ -105,21 +92,21 @@ def perform(step: Step, number: int, trainer: Trainer) -> None:
         case FavourHardFaces():
             trainer.favour_hard_faces()
         case Train():
-            checkpoint = trainer.folder / f"{number}-{step.network}.pt"
-            run = Run(step.steps, step.rate, trainer.seed + number, checkpoint, batch=step.batch)
+            run = Run(step.steps, step.rate, trainer.seed + number, trainer.folder / f"{number}-{step.network}.pt")
             if step.restyled:
                 trainer.train_restyled(step.network, run, step.restyled)
             else:
                 before = copy.deepcopy(trainer.nets[step.network])
                 trainer.train(step.network, run)
-                trainer.mix(step.network, before, step.keep)
+                if step.keep:
+                    trainer.mix(step.network, before, step.keep)
 
 
 def follow(schedule: Sequence[Step], trainer: Trainer) -> None:
     """Take every step, and say how long is left."""
     megapixels = trainer.examples.scenes.extents.prod(1).sum() / 1e6
     costs = [
-        step.steps * trainer.attempts(step.network) * step.step_cost
+        step.steps * trainer.attempts(step.network) * _STEP_COSTS[step.network]
         if isinstance(step, Train)
         else megapixels * _MEGAPIXEL_COST
         for step in schedule
@@ -127,7 +114,7 @@ def follow(schedule: Sequence[Step], trainer: Trainer) -> None:
     countdown = _Countdown(sum(costs))
     for number, step in enumerate(schedule, 1):
         countdown.begin(f"Step {number} of {len(schedule)}, {step.title}", left=sum(costs[number - 1 :]))
-        countdown.step_cost = step.step_cost if isinstance(step, Train) else 0
+        countdown.step_cost = _STEP_COSTS[step.network] if isinstance(step, Train) else 0
         trainer.stepped = countdown.stepped
         perform(step, number, trainer)
 

@@ -27,10 +27,10 @@ from facesieve.training.learned.tree import TreePlan, fit_search
 from facesieve.training.scenes import Scenes
 from facesieve.tree.scan import TreeSearch
 
-BATCH_SIZES = {"root": 80, "blocks": 80, "screen": 128, "close": 64, "judge": 64, "parts": 64}  # patches or faces
-_AFTER_THE_SCREEN = ("close", "judge", "parts")  # these meet only the negatives that fool it
+_BATCH_SIZES = {"blocks": 128, "screen": 128, "close": 64, "parts": 64}  # patches or faces
+_AFTER_THE_SCREEN = ("close", "parts")  # these meet only the negatives that fool it
 _RANGING_BATCH = 256
-_MOST_HARD_NEGATIVES = 1_000_000
+_MOST_HARD_NEGATIVES = 300_000
 
 
 class Examples:
@@ -43,7 +43,7 @@ class Examples:
 
     def task(self, name: str, net: Trunk, size: int | None = None, restyled: float = 0) -> BlockTask | CropTask:
         """What the network of this name should learn, in batches of `size`."""
-        size = size or BATCH_SIZES[name]
+        size = size or _BATCH_SIZES[name]
         if not isinstance(net, CropNet):
             return BlockTask(self.scenes, self.negatives, size, restyled)
         negatives = self.hard_negatives if name in _AFTER_THE_SCREEN else self.negatives
@@ -109,7 +109,7 @@ class Trainer:
         net = self.nets[name]
         if isinstance(net, PartsNet):
             net.tells_head_pose = bool(np.isfinite(self.examples.scenes.head_poses).any())
-        optimise(net, self.examples.task(name, net, run.batch), run, self.stepped)
+        optimise(net, self.examples.task(name, net), run, self.stepped)
         self.replace(name, net)
 
     def mix(self, name: str, other: Trunk, share: float) -> None:
@@ -128,7 +128,7 @@ class Trainer:
     def train_restyled(self, name: str, run: Run, share: float) -> None:
         """Train a copy on restyled crops, as a start for adapting, and leave the network as it is."""
         net = copy.deepcopy(self.nets[name])
-        optimise(net, self.examples.task(name, net, run.batch, restyled=share), run, self.stepped)
+        optimise(net, self.examples.task(name, net, restyled=share), run, self.stepped)
         self.restyled_weights[name] = flattened(net)
 
     def network(self, name: str) -> Network:

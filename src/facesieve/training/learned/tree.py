@@ -49,9 +49,7 @@ class _Blocks(NamedTuple):
 
 
 def _sample(network: Network, task: BlockTask, batches: int, rng: np.random.Generator) -> _Blocks:
-    features = LearnedFeatures(network)
-    drawn = (task.sample(rng) for _ in range(batches))
-    samples = [batch | {"features": features.of(batch.pop("pixels"))} for batch in drawn]
+    samples = [batch | network(batch.pop("pixels")) for batch in (task.sample(rng) for _ in range(batches))]
     return _Blocks(
         *(
             np.concatenate([each[name].reshape(-1, *each[name].shape[3:]) for each in samples])
