@@ -136,8 +136,8 @@ class BlockTask:
         trust = batch["trust"][at, None]
         true_places, true_tilts = batch["poses"][at].split([3, 1], dim=-1)
         place = smooth_l1_loss(places[at], true_places, beta=0.05, reduction="none") * said.new_tensor([1, 1, 2])
-        turns = wrap(true_tilts - said.new_tensor(QUADRANT_TILTS))  # type: ignore[arg-type]
-        tilt = smooth_l1_loss(tilts[at], turns, beta=0.05, reduction="none") * (abs(turns) < 1.1)  # type: ignore[arg-type]
+        turns = torch.as_tensor(wrap(true_tilts - said.new_tensor(QUADRANT_TILTS)))  # type: ignore[arg-type]
+        tilt = smooth_l1_loss(tilts[at], turns, beta=0.05, reduction="none") * (turns.abs() < 1.1)
         faces = at.sum().clamp(min=1)
         return {
             "score": score / faces / 2,
