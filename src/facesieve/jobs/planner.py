@@ -16,6 +16,7 @@ from facesieve.jobs.covering import (
     CANDIDATE_SHARE,
     THRESHOLD,
     cautious_detector,
+    cover_scales_of,
     covers_of,
     thresholds_of,
     with_candidates,
@@ -85,7 +86,8 @@ class Planner:
         listed = faces.scores >= np.minimum(CANDIDATE_SHARE * thresholds, THRESHOLD)
         weak = (faces.scores < thresholds)[listed]
         faces = faces[listed]
-        covers = self.covers_of(faces.boxes, faces.tilts)
+        scales = cover_scales_of(faces.scores).tolist()
+        covers = map(Cover.resized, self.covers_of(faces.boxes, faces.tilts), scales, strict=True)
         kept = self.are_kept(faces.boxes, page.width if page.wraps else None)
         return [
             in_one_frame(number, cover, score, candidate=is_weak, kept=is_kept)
