@@ -4,17 +4,17 @@ from facesieve.training.learned.assembly import Gate, ModePlan
 from facesieve.training.learned.schedule import FavourHardFaces, Mine, Sift, Step, Train
 from facesieve.training.learned.tree import TreePlan
 
-START = "0051c22:src/facesieve/models/default.facesieve"
+START = "8ef0fd9:src/facesieve/models/default.facesieve"
 """The weights that training goes on from, in git's words. The model card lists the photos that they learnt from."""
 
 SCHEDULE: list[Step] = [
-    Mine("blocks", min_faces=(13,)),
+    Mine("blocks", min_faces=(15,)),
     Sift(),
     FavourHardFaces(),
-    Train("blocks", steps=18000, rate=8e-4),
-    Train("screen", steps=7000, rate=6e-4, keep=0.3),
-    Train("parts", steps=9000, rate=6e-4),
-    Train("close", steps=8000, rate=8e-4, keep=0.3),
+    Train("close", steps=9000, rate=6e-4, keep=0.4),
+    Train("parts", steps=8000, rate=8e-4),
+    Train("blocks", steps=7000, rate=6e-4, keep=0.4),
+    Train("screen", steps=7000, rate=6e-4, keep=0.4),
 ]
 
 FAST = ModePlan(

@@ -18,7 +18,6 @@ SMALLEST_FACE = 9
 _FULL_WEIGHT_FACE = 18  # px: smaller ones are drawn less often
 _EXACT_POINTS_FACE = 40  # px: smaller ones are labelled less exactly
 _CROWD = 12  # faces: in a scene with more, each is drawn less often, or a few crowds would drown the rest
-_DOUBTFUL_WEIGHT = 1.2
 _MOST_HARDNESS = 0.4  # the hardest "faces" of all are wrong labels
 _ENOUGH_FULLY_LABELLED = 50
 
@@ -86,8 +85,7 @@ class Scenes:
         for row, face in enumerate(face for image in self.images for face in image.faces):
             if face.points68 is not None:
                 self.components[row] = components_of(face.points68)
-        self.has_68_points = np.isfinite(self.components).all((1, 2))
-        self.has_all_components = self.has_68_points.copy()
+        self.has_all_components = np.isfinite(self.components).all((1, 2))
         self._estimate_other_components()
 
         # What label files do not tell. A recipe or a trainer may fill it in.
@@ -122,12 +120,9 @@ class Scenes:
         typical = to_image(self.poses, np.broadcast_to(MEAN_SHAPE, self.components.shape))
         return np.where(np.isnan(self.components), typical, self.components)
 
-    def face_weights(self, with_doubtful: bool = False) -> np.ndarray:
-        """How often to draw each face: profiles and hard ones teach most, and specks little.
-
-        `with_doubtful` adds the places that are ignored for their low `confidence`.
-        """
-        usable = (self.sizes >= SMALLEST_FACE) & (~self.ignored | with_doubtful & (self.confidence < 1))
+    def face_weights(self) -> np.ndarray:
+        """How often to draw each face: profiles and doubted ones teach most, and specks little."""
+        usable = (self.sizes >= SMALLEST_FACE) & ~self.ignored
         as_scene = np.where(self.has_points, 4.5, 3.0)
         as_portrait = 3.0  # any less, and small tight portraits are forgotten
         by_kind = np.where(self.complete[self.scene], as_scene, as_portrait)
@@ -137,12 +132,11 @@ class Scenes:
         by_difficulty = (1 + 0.8 * in_profile) * (1 + 8 * np.minimum(self.hardness, _MOST_HARDNESS))
         by_size = np.minimum(self.sizes / _FULL_WEIGHT_FACE, 1) ** 2
         by_crowding = np.maximum(np.bincount(self.scene, usable)[self.scene] / _CROWD, 1) ** -0.5
-        by_confidence = np.where(self.ignored, _DOUBTFUL_WEIGHT, self.confidence)
-        return usable * by_kind * by_difficulty * by_size * by_crowding * by_confidence * self.emphasis
+        return usable * by_kind * by_difficulty * by_size * by_crowding * self.confidence * self.emphasis
 
     def point_trust(self, faces: np.ndarray | slice) -> np.ndarray:
         """From 0 to 1: how exactly the points of each of the faces are labelled."""
-        return np.minimum(self.sizes[faces] / _EXACT_POINTS_FACE, 1) ** 2 * ~self.ignored[faces]
+        return np.minimum(self.sizes[faces] / _EXACT_POINTS_FACE, 1) ** 2
 
     def crops(self, faces: np.ndarray, poses: np.ndarray, side: int, span: float) -> np.ndarray:
         """An upright crop at each pose, in the scene of its face."""

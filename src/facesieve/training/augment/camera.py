@@ -7,12 +7,11 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _LEVELS = np.linspace(0, 1, 256)
 
 # Shares of the crops.
-_FOCUS = {"far out": 0.04, "soft": 0.12, "low resolution": 0.26, "shaken": 0.05, "sharpened": 0.05, "as it is": 0.48}
-_COMPRESSED_SMALL = 0.5  # of those in low resolution
-_GRAY = 0.16
+_FOCUS = {"far out": 0.04, "soft": 0.12, "low resolution": 0.12, "shaken": 0.05, "sharpened": 0.06, "as it is": 0.61}
+_GRAY = 0.22
 _TINTED_GRAY = 0.25  # of those
 _UNDER_WATER = 0.03
-_SWAPPED = 0.1  # BGR passed by mistake
+_SWAPPED = 0.35  # BGR passed by mistake
 _RETONED = 0.7
 _UNDEREXPOSED = 0.1  # of those
 _LIFTED = 0.3  # of those
@@ -20,13 +19,12 @@ _FADED = 0.06  # of those
 _NOISY = 0.2
 _COMPRESSED = 0.04
 
-_BLUR_BY_SIZE = (10, 24), (0.5, 1)  # a speck has little detail to lose
 _WATER = np.array([[0.55], [0.95], [1.15]])
 _USABLE_BRIGHTNESS = range(23, 225)
 
 
-def degrade(crops: np.ndarray, photographed: np.ndarray, rng: np.random.Generator, blur: float) -> None:
-    """`photographed` is each face's size in its photo, and `blur` the strongest Gaussian's sigma in pixels."""
+def degrade(crops: np.ndarray, rng: np.random.Generator, blur: float) -> None:
+    """`blur` is the strongest Gaussian's sigma in pixels."""
     count = len(crops)
     side = crops.shape[1]
 
@@ -34,11 +32,10 @@ def degrade(crops: np.ndarray, photographed: np.ndarray, rng: np.random.Generato
         return np.flatnonzero(rng.random(count) < share)
 
     kinds = rng.choice(list(_FOCUS), count, p=list(_FOCUS.values()))
-    blurs = blur * np.interp(photographed, *_BLUR_BY_SIZE)
-    for crop, kind, most, strength, colours in zip(
-        crops, kinds, blurs.tolist(), rng.random(count).tolist(), _colour_matrices(count, rng), strict=True
+    for crop, kind, strength, colours in zip(
+        crops, kinds, rng.random(count).tolist(), _colour_matrices(count, rng), strict=True
     ):
-        _refocus(crop, kind, most, strength, rng)
+        _refocus(crop, kind, blur, strength, rng)
         cv2.transform(crop, colours, crop)
 
     retoned = some(_RETONED)
@@ -57,12 +54,8 @@ def degrade(crops: np.ndarray, photographed: np.ndarray, rng: np.random.Generato
         cv2.addWeighted(crops[index], 1, grain, sigma, 0, crops[index], cv2.CV_8U)
 
     for index in some(_COMPRESSED):
-        crops[index] = _as_jpeg(crops[index], quality=int(rng.integers(25, 75)))
-
-
-def _as_jpeg(pixels: np.ndarray, quality: int) -> np.ndarray:
-    _, packed = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+        _, packed = cv2.imencode(".jpg", crops[index], [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 75))])
+        crops[index] = cv2.imdecode(packed, cv2.IMREAD_COLOR)
 
 
 def _refocus(crop: np.ndarray, kind: str, blur: float, strength: float, rng: np.random.Generator) -> None:
@@ -71,11 +64,8 @@ def _refocus(crop: np.ndarray, kind: str, blur: float, strength: float, rng: np.
     elif kind == "soft":
         cv2.GaussianBlur(crop, (7, 7), 0.4 + blur * strength, crop)
     elif kind == "low resolution":
-        side = round(len(crop) / (1.2 + blur * strength))
-        small = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA if rng.random() < 0.5 else cv2.INTER_LINEAR)
-        if rng.random() < _COMPRESSED_SMALL:
-            small = _as_jpeg(small, quality=int(rng.integers(55, 96)))
-        cv2.resize(small, crop.shape[:2], crop)
+        small = round(len(crop) / (1.2 + blur * strength))
+        cv2.resize(cv2.resize(crop, (small, small)), crop.shape[:2], crop)
     elif kind == "shaken":
         streak = 2 + round(2.5 * blur * strength) | 1
         cv2.blur(crop, (streak, 1) if rng.random() < 0.6 else (1, streak), crop)

@@ -46,7 +46,7 @@ def damage(
     erased = light.sketch(crops, faces, photographed, rng)
     crowded = covers.stand_in_front(crops, faces, people, severity.crowded, rng)
     covered = covers.cover(crops, faces, severity.covered, rng)
-    camera.degrade(crops, photographed, rng, severity.blur)
+    camera.degrade(crops, rng, severity.blur)
     restyle(crops, severity.restyled, rng)
     outside = covers.cut_by_border(crops, faces, rng) | covers.frame_closely(crops, faces, photographed, rng)
     return Damage(covered=covered, crowded=crowded, erased=erased, outside=outside)

@@ -19,9 +19,8 @@ MIDDLE_SIZE = (FACE_SIZES[0] * FACE_SIZES[1]) ** 0.5
 QUADRANT_TILTS = np.arange(QUADRANTS) * 2 * np.pi / QUADRANTS
 FACE, BACKGROUND, UNKNOWN = 1, 0, -1
 
-# Octaves overlap, so that no face falls between two, and many get a second chance in more detail.
-_SMALLEST, _LARGEST = 0.85 * FACE_SIZES[0], 1.4 * FACE_SIZES[1]
-_PLAUSIBLE_SIZES = 0.6 * FACE_SIZES[0], 1.9 * FACE_SIZES[1]  # a face this near the range is no false alarm
+_SMALLEST, _LARGEST = 0.85 * FACE_SIZES[0], 1.06 * FACE_SIZES[1]  # octaves overlap, so that no face falls between two
+_PLAUSIBLE_SIZES = 0.6 * FACE_SIZES[0], 1.45 * FACE_SIZES[1]  # a face this near the range is no false alarm
 _MOST_ENLARGEMENT = 1.5
 _IN_QUADRANT, _NEAR_QUADRANT = 50, 75  # degrees from its middle
 _CENTRES = (np.indices((CELLS, CELLS)).T + 0.5) * BLOCK - PATCH / 2

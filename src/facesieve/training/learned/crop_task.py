@@ -57,8 +57,7 @@ class CropTask:
         self._last_scores: tuple[np.ndarray, np.ndarray] | None = None
 
     def face_weights(self) -> np.ndarray:
-        """Left out, the doubtful places would score as faces, though most are the backs of heads."""
-        return self.scenes.face_weights(with_doubtful=True)
+        return self.scenes.face_weights()
 
     def _pose_errors(self, rng: np.random.Generator) -> np.ndarray:
         count = self.faces

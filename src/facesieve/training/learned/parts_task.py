@@ -18,7 +18,6 @@ _LANDMARK = np.isin(np.arange(len(COMPONENTS)), LANDMARKS)
 _SLACK = 0.1  # cells by which a five-point label may be missed for free: each set places its points in its own way
 _TRUST_IN_ESTIMATES = 0.3  # of the nine components that five points do not give
 # The least shares of the faces drawn, where there are enough of the kind.
-_WITH_68_POINTS = 0.3
 _WITH_ALL_COMPONENTS = 0.5
 _REALLY_COVERED = 0.12
 _ENOUGH = 200
@@ -30,13 +29,9 @@ class PartsTask(CropTask):
     covered_share = 0.3
 
     def face_weights(self) -> np.ndarray:
-        weights = super().face_weights()
+        weights = self.scenes.face_weights()
         covered = (self.scenes.visibility == 0).any(1)
-        for kind, share in (
-            (self.scenes.has_68_points, _WITH_68_POINTS),
-            (self.scenes.has_all_components, _WITH_ALL_COMPONENTS),
-            (covered, _REALLY_COVERED),
-        ):
+        for kind, share in (self.scenes.has_all_components, _WITH_ALL_COMPONENTS), (covered, _REALLY_COVERED):
             if _ENOUGH <= kind.sum() < len(kind):
                 weights[kind] *= max(share / (1 - share) * weights[~kind].sum() / weights[kind].sum(), 1)
         return weights

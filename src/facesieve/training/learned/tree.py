@@ -19,6 +19,7 @@ from facesieve.tree.search import Node
 _VECTORS = (8, 16, 32)  # in the reduced set, by level
 _SOLVED_EXAMPLES = 800  # of each class, for the full SVM
 _KERNEL_WIDTH = 0.15  # gamma, times the variance of the faces' features
+_THRESHOLDS = (0.0, -0.15, -0.3, -0.45)  # by octave
 _LOST = 0.003  # of what a node's children accept, the share that it may reject
 _SIZE_OVERLAP = 0.05  # of the log size, between two leaves
 
@@ -30,8 +31,6 @@ class TreePlan(NamedTuple):
     turned_pass_rate: float
     batches: int = 300
     """Of patches to fit on."""
-    thresholds: tuple[float, ...] = (0.0, -0.15, -0.3, -0.45)
-    """As in `TreeSearch`."""
 
     def scaled(self, effort: float) -> TreePlan:
         """With fewer batches, if `effort` is under 1."""
@@ -64,7 +63,7 @@ def fit_search(network: Network, task: BlockTask, plan: TreePlan, seed: int) -> 
     blocks = _sample(network, task, plan.batches, rng)
     features = blocks.features
     any_face = blocks.trust > 0
-    log_sizes = blocks.poses[:, 2] - np.median(blocks.poses[any_face, 2])
+    log_sizes = blocks.poses[:, 2]
     gamma = _KERNEL_WIDTH / float(features[any_face].var(0).sum())
 
     def fit(level: int, faces: np.ndarray, background: np.ndarray) -> KernelMachine:
@@ -99,7 +98,7 @@ def fit_search(network: Network, task: BlockTask, plan: TreePlan, seed: int) -> 
             nodes.append(Node(shifted(leaf, bias), level=2, least_tilt=least_tilt, pose=pose, refinement=refinement))
     quadrants = tuple(index + 1 for index, node in enumerate(nodes) if node.level == 1)
     nodes.insert(0, Node(conserving(root, features[accepted], _LOST), level=0, children=quadrants))
-    return TreeSearch(LearnedFeatures(network), tuple(nodes), plan.thresholds)
+    return TreeSearch(LearnedFeatures(network), tuple(nodes), _THRESHOLDS)
 
 
 def _fit_pose(blocks: _Blocks, quadrant: np.ndarray, cell: np.ndarray, tilt: float) -> tuple[np.ndarray, np.ndarray]:
