@@ -17,11 +17,11 @@ log = logging.getLogger("facesieve.recipe")
 _ANY_TILT = 180
 
 
-def calibrated(mode: Mode, scenes: Scenes, turned_weight: float, most_false_alarms: float | None) -> Mode:
+def calibrated(mode: Mode, scenes: Scenes, set_weights: dict[str, float], most_false_alarms: float | None) -> Mode:
     """With its scores fitted on the calibrating split, and lowered to the false alarms a megapixel if that is given."""
     calibrator = Calibrator(mode, scenes, _ANY_TILT, plan.LEAST_CONTRAST)
     scoring = calibrator.fit(plan.EVIDENCE, (*plan.CONTEXT, "turned"))
-    scoring = replace(scoring, context_weights=scoring.context_weights | {"turned": turned_weight})
+    scoring = replace(scoring, context_weights=scoring.context_weights | set_weights)
     log.info("Fitted %s", scoring)
     if most_false_alarms is not None:
         scoring = calibrator.capped(scoring, most_false_alarms, among=scenes.counts == 0)
@@ -36,8 +36,8 @@ def finish(trainer: Trainer, calibrating: Scenes, effort: float) -> Model:
         for each in (plan.FAST, plan.THOROUGH)
     )
     return Model(
-        fast=calibrated(fast, calibrating, plan.FAST_TURNED_WEIGHT, plan.FALSE_ALARMS),
-        thorough=calibrated(thorough, calibrating, plan.THOROUGH_TURNED_WEIGHT, most_false_alarms=None),
+        fast=calibrated(fast, calibrating, plan.FAST_SET_WEIGHTS, plan.FALSE_ALARMS),
+        thorough=calibrated(thorough, calibrating, plan.THOROUGH_SET_WEIGHTS, most_false_alarms=None),
         max_tilt=_ANY_TILT,
         detail=24,
         least_contrast=plan.LEAST_CONTRAST,

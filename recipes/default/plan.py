@@ -34,7 +34,7 @@ THOROUGH = ModePlan(
         Gate(name="screen", weights=(2, 1), threshold=-1.5, merge_overlap=0.55),
         Gate(name="close", weights=(0, 1, 1), threshold=-2.5, skip_from=4.5),
     ),
-    close_up_sizes=(1.3, 1.8),
+    close_up_sizes=(1.3, 1.65, 2.1),
     close_up_margin=1.1,
     min_face=12,
 )
@@ -42,9 +42,11 @@ THOROUGH = ModePlan(
 FACES_FOR_SVMS = 6000
 EVIDENCE = ("tree", "screen", "close", "parts")
 CONTEXT = ("own", "company", "inside", "around")
-FAST_TURNED_WEIGHT = -1.7
-THOROUGH_TURNED_WEIGHT = -1.0
-"""Set by hand. Fitted on photos that are nearly all upright, it would bury the faces of one that lies on its side."""
+FAST_SET_WEIGHTS = {"turned": -1.7}
+THOROUGH_SET_WEIGHTS = {"turned": -1.0, "around": -3.5}
+"""In place of fitted weights of the context. Fitted on photos that are nearly all upright, "turned" would bury the
+faces of one that lies on its side. "around" keeps a photo with faces in it from being taken for one close-up, which is
+too rare to sway the fit, and would have `blur` cover all of it."""
 FALSE_ALARMS = 0.08
 """The most a megapixel of photos without a face, at the threshold 0.5 of the fast mode."""
 LEAST_CONTRAST = 110
