@@ -48,18 +48,6 @@ def test_a_weak_score_buys_only_a_small_cover():
     assert covering.thresholds_of(boxes, 640 * 480, 0.2).tolist() == [0.2, 0.2]
 
 
-def test_a_weak_find_gets_less_margin_and_its_face_is_still_hidden(photo):
-    def covered(gain):
-        model = facesieve.Detector().model
-        mode = replace(model.thorough, scoring=model.thorough.scoring.rescaled(gain, offset=-2 * (gain < 1)))
-        detector = facesieve.Detector(replace(model, thorough=mode), threshold=0.01, min_face=80, thorough=True)
-        return (facesieve.blur(photo, method="fill", detector=detector) != photo).any(2)[:230, 100:350]
-
-    sure, weak = covered(gain=1), covered(gain=1e-3)
-    assert 0.55 < weak.sum() / sure.sum() < 0.75
-    assert weak[85:165, 90:160].mean() > 0.98  # brows to mouth
-
-
 def test_a_face_larger_than_the_frame_is_hidden(photo):
     close_up = cv2.resize(photo[90:155, 200:250], None, fx=5, fy=5, interpolation=cv2.INTER_CUBIC)
     assert (facesieve.blur(close_up, method="fill") != close_up).any(2).mean() > 0.8

@@ -25,7 +25,6 @@ _SMALL_PHOTO = 300_000  # px: a larger one has more room for false finds, so its
 _HEAD_WIDTH = 1.7  # in face sizes: hair and ears, and the whole box at any tilt
 _HEAD_HEIGHT = 2.1  # in face sizes: hair to chin
 _HEAD_RISE = 0.1  # of the head's centre above the face's, in face sizes
-_WEAK_COVER_SCALE = 0.8  # that still holds the face, but not all of the hair
 _LONGEST_SIDE = 1.2  # of a whole face's box, in face sizes
 
 
@@ -56,11 +55,6 @@ def thresholds_of(boxes: np.ndarray, photo_area: float, threshold: float) -> np.
         return np.full(len(boxes), threshold)
     lowest = min(_LOWEST_THRESHOLD * max(photo_area / _SMALL_PHOTO, 1) ** 0.5, THRESHOLD)
     return (_THRESHOLD_FOR_AREA * areas_of(boxes) / photo_area).clip(lowest, _HIGHEST_THRESHOLD)
-
-
-def cover_scales_of(scores: np.ndarray) -> np.ndarray:
-    """What multiplies the size of each of a photo's covers: most weak finds are no face, so they get less margin."""
-    return np.interp(scores, (THRESHOLD, _HIGHEST_THRESHOLD), (_WEAK_COVER_SCALE, 1))
 
 
 def covers_of(boxes: np.ndarray, tilts: np.ndarray) -> list[Cover]:

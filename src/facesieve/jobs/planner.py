@@ -16,7 +16,6 @@ from facesieve.jobs.covering import (
     CANDIDATE_SHARE,
     THRESHOLD,
     cautious_detector,
-    cover_scales_of,
     covers_of,
     thresholds_of,
     with_candidates,
@@ -86,8 +85,7 @@ class Planner:
         listed = faces.scores >= np.minimum(CANDIDATE_SHARE * thresholds, THRESHOLD)
         weak = (faces.scores < thresholds)[listed]
         faces = faces[listed]
-        scales = cover_scales_of(faces.scores).tolist()
-        covers = map(Cover.resized, self.covers_of(faces.boxes, faces.tilts), scales, strict=True)
+        covers = self.covers_of(faces.boxes, faces.tilts)
         kept = self.are_kept(faces.boxes, page.width if page.wraps else None)
         return [
             in_one_frame(number, cover, score, candidate=is_weak, kept=is_kept)
