@@ -25,6 +25,9 @@ def test_context_tells_company_from_nesting():
     np.testing.assert_allclose(
         [context[name] for name in ("inside", "around", "turned")], np.eye(4)[[2, 0, 2]], atol=1e-3
     )
+    assert not context["dwarfs"].any()
+    poses[2, 2] = 9
+    np.testing.assert_allclose(context_of(poses, np.full(4, 9.0))[:, CONTEXT.index("dwarfs")], [1, 0, 0, 0], atol=1e-3)
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

@@ -43,9 +43,9 @@ FACES_FOR_SVMS = 6000
 EVIDENCE = ("tree", "screen", "close", "parts")
 CONTEXT = ("own", "company", "inside", "around")
 FAST_SET_WEIGHTS = {"turned": -1.7}
-THOROUGH_SET_WEIGHTS = {"turned": -1.0, "around": -3.5}
+THOROUGH_SET_WEIGHTS = {"turned": -1.0, "dwarfs": -2.0}
 """In place of fitted weights of the context. Fitted on photos that are nearly all upright, "turned" would bury the
-faces of one that lies on its side. "around" keeps a photo with faces in it from being taken for one close-up, which is
+faces of one that lies on its side. "dwarfs" keeps a photo with faces in it from being taken for one close-up, which is
 too rare to sway the fit, and would have `blur` cover all of it."""
 FALSE_ALARMS = 0.08
 """The most a megapixel of photos without a face, at the threshold 0.5 of the fast mode."""

@@ -8,14 +8,15 @@ import numpy as np
 from facesieve.components.findings import Findings, sigmoid
 from facesieve.geometry.merge import merge, neighbourhoods
 
-CONTEXT = ("own", "company", "inside", "around", "turned")
+CONTEXT = ("own", "company", "inside", "around", "turned", "dwarfs")
 """A face's own logit; how many likely faces of its size are near; how likely the face that it lies in is, and the face
-that lies in it; and how far it is from upright. A doubtful head in a row of faces is a face, and the same pattern in a
-hedge is not."""
+that lies in it; how far it is from upright; and how likely a far smaller face in it is. A doubtful head in a row of
+faces is a face, and the same pattern in a hedge is not."""
 
 _COMPANY_REACH = 6.0  # face sizes
 _COMPANY_SIZE_SPREAD = 0.35  # of the log of the size ratio
 _INSIDE = 0.55  # of the larger face's size, between the centres
+_DWARFED = np.log(4)  # of the size ratio
 _MOST_AT_ONCE = 256  # faces that are compared with each other
 
 
@@ -69,8 +70,8 @@ class Scoring:
 
 
 def context_of(poses: np.ndarray, logits: np.ndarray) -> np.ndarray:
-    """(n, 5) the measures in `CONTEXT`, of distinct faces with these logits of their own."""
-    company, inside, around = np.zeros((3, len(poses)))
+    """(n, 6) the measures in `CONTEXT`, of distinct faces with these logits of their own."""
+    company, inside, around, dwarfs = np.zeros((4, len(poses)))
     for rows in neighbourhoods(poses[:, :2], _MOST_AT_ONCE) if len(poses) > 1 else ():
         xs, ys, sizes, _ = poses[rows].T
         distances = np.hypot(xs[:, None] - xs, ys[:, None] - ys) / sizes
@@ -82,5 +83,6 @@ def context_of(poses: np.ndarray, logits: np.ndarray) -> np.ndarray:
         nested = ~apart & (log_ratios > 0)  # the row's face lies in the column's
         inside[rows] = (nested * likelihoods).max(1)
         around[rows] = (nested.T * likelihoods).max(1)
+        dwarfs[rows] = ((nested.T & (log_ratios < -_DWARFED)) * likelihoods).max(1)
     turned = np.minimum(1 - np.cos(poses[:, 3]), 1)
-    return np.array([logits, company, inside, around, turned]).T
+    return np.array([logits, company, inside, around, turned, dwarfs]).T
