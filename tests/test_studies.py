@@ -113,7 +113,7 @@ def test_the_coarse_to_fine_study_counts_fewer_blocks_at_each_level(labelled_set
     scenes = Scenes(images)
     recipe = replace(wavelet.BUNDLED, faces=100, negatives=100, refining_faces=0, background_pixels=3e5)
     networks = wavelet.fit_networks(scenes, scenes, recipe, seed=0)
-    rejections, speeds, _ = wavelet_study.study(wavelet.as_model(networks.g), networks, images[:3])
+    rejections, speeds, _ = wavelet_study.study(wavelet.as_model(networks.g), networks, images[:8])
     rejected = [float(row.split("|")[2]) for row in rejections.splitlines()[2:]]
     assert rejected == sorted(rejected) and rejected[0] > 0 and rejected[-1] > 90
     assert float(speeds.splitlines()[-1].split("|")[2]) > 60  # g's recall
