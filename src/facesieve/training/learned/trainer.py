@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -79,9 +80,12 @@ class Trainer:
     def mine(self, key: str, name: str, min_faces: tuple[float, ...], plan: TreePlan) -> None:
         """Find the negatives that the block network of this name lets through."""
 
+        @cache
+        def search() -> TreeSearch:
+            return self._searches[name].loosened(0.3) if name in self._searches else self.search(name, plan)
+
         def work(examples: Examples) -> Regions:
-            search = self._searches[name].loosened(0.3) if name in self._searches else self.search(name, plan)
-            return mining.mine(search, examples.scenes, min_faces)
+            return mining.mine(search(), examples.scenes, min_faces)
 
         for number, examples in enumerate(self.all_examples()):
             examples.negatives = self._kept(f"{key}-{number}", work, examples)

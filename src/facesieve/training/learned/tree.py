@@ -18,6 +18,8 @@ from facesieve.tree.search import Node
 
 _VECTORS = (8, 16, 32)  # in the reduced set, by level
 _SOLVED_EXAMPLES = 800  # of each class, for the full SVM
+_REFINING_STEPS_A_BATCH = 8
+_MOST_REFINING_STEPS = 600
 _KERNEL_WIDTH = 0.15  # gamma, times the variance of the faces' features
 _THRESHOLDS = (0.0, -0.15, -0.3, -0.45)  # by octave
 _LOST = 0.003  # of what a node's children accept, the share that it may reject
@@ -65,12 +67,13 @@ def fit_search(network: Network, task: BlockTask, plan: TreePlan, seed: int) -> 
     any_face = blocks.trust > 0
     log_sizes = blocks.poses[:, 2]
     gamma = _KERNEL_WIDTH / float(features[any_face].var(0).sum())
+    steps = min(_REFINING_STEPS_A_BATCH * plan.batches, _MOST_REFINING_STEPS)
 
     def fit(level: int, faces: np.ndarray, background: np.ndarray) -> KernelMachine:
         sides = features[faces], features[background]
         positives, negatives = (side[rng.choice(len(side), _SOLVED_EXAMPLES)] for side in sides)
         full = fit_kernel_svm(positives, negatives, gamma, cost=10)
-        return refine(reduce(full, _VECTORS[level], np.concatenate([positives, negatives])), *sides)
+        return refine(reduce(full, _VECTORS[level], np.concatenate([positives, negatives])), *sides, steps=steps)
 
     root = fit(0, any_face, (blocks.kinds == BACKGROUND).all(1))
     past_root = conserving(root, features[any_face], _LOST).decision(features) >= 0
