@@ -2,7 +2,8 @@
 
     python benchmarks/adapting.py DATA [KIND ...]
 
-The test photos come from scenes that the default model never saw; it saw the training photos, but only unaltered.
+A KIND is one of `KINDS`, or the folder Classifier/antrenare of github.com/StefSimi/Facial-Detector: frames of a cartoon.
+For `KINDS`, the default model never saw the test scenes; it saw the training ones, but only unaltered.
 """
 
 import json
@@ -60,6 +61,19 @@ def altered(truths, change, smallest):
     ]
 
 
+def cartoons(folder):
+    """200 frames to train on from the start of each list, and 400 to test on from its end."""
+    training, test = [], []
+    for listing in sorted(Path(folder).glob("*_annotations.txt")):
+        frames = {}
+        for name, *box, _ in map(str.split, listing.read_text().splitlines()):
+            path = listing.with_name(listing.name.split("_")[0]) / name
+            frames.setdefault(name, LabelledImage(path)).faces.append(LabelledFace(tuple(map(float, box))))
+        training += list(frames.values())[:500:10]
+        test += list(frames.values())[-400::4]
+    return with_pixels(training), with_pixels(test)
+
+
 def dlib_detector(images):
     import dlib
 
@@ -90,7 +104,10 @@ def main(data, *kinds):
     seen, unseen = split(facesieve.read_labels(Path(data) / "train" / "wider" / "labels.jsonl"))
     rows = []
     for kind in kinds or KINDS:
-        training, test = altered(seen[::8][:200], KINDS[kind], 0), altered(unseen, KINDS[kind], 24)
+        if kind in KINDS:
+            training, test = altered(seen[::8][:200], KINDS[kind], 0), altered(unseen, KINDS[kind], 24)
+        else:
+            training, test = cartoons(kind)
         with tempfile.TemporaryDirectory() as name, open(labels := Path(name) / "labels.jsonl", "w") as file:
             for number, (truth, pixels) in enumerate(training):
                 Image.fromarray(pixels).save(Path(name) / f"{number}.png", compress_level=1)
@@ -98,7 +115,11 @@ def main(data, *kinds):
                 print(json.dumps({"image": f"{number}.png", "faces": faces}), file=file, flush=True)
             start = time.perf_counter()
             model = facesieve.train(labels, Path(name) / "mine.facesieve").model
-            row = [kind, measure(ours(), test).curve.recall_at(0.1), f"{time.perf_counter() - start:.0f}"]
+            row = [
+                kind if kind in KINDS else "cartoon",
+                measure(ours(), test).curve.recall_at(0.1),
+                f"{time.perf_counter() - start:.0f}",
+            ]
         row.insert(2, measure(ours(model), test).curve.recall_at(0.1))
         start = time.perf_counter()
         if find_spec("dlib"):
