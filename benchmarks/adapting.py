@@ -2,7 +2,7 @@
 
     python benchmarks/adapting.py DATA [KIND ...]
 
-A KIND is one of `KINDS`, or the folder Classifier/antrenare of github.com/StefSimi/Facial-Detector: frames of a cartoon.
+A KIND is one of `KINDS`, or a folder of cartoon frames: Classifier/antrenare in github.com/StefSimi/Facial-Detector.
 For `KINDS`, the default model never saw the test scenes; it saw the training ones, but only unaltered.
 """
 

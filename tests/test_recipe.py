@@ -8,13 +8,16 @@ import pytest
 from PIL import Image
 from skimage import data
 
+from facesieve.labels import LabelledFace, LabelledImage
 from facesieve.models.file import load_model
 from facesieve.training.learned import schedule
+from recipes import wavelet
 from recipes.default import opinions, plan, screening
 from recipes.default.fusion import Fusion, label
 from recipes.default.labellers import Detections
 from recipes.default.marks import READERS, Marks
 from recipes.default.opinions import Opinions, Panel, Pass
+from recipes.default.photos import Photo
 from recipes.default.sources import Source, fetch, read_sources
 
 FUSION = Fusion(weights=np.array([6.0, 2, 2, 5]), offset=-4)
@@ -103,3 +106,12 @@ def test_a_weak_face_counts_at_a_marked_head_and_a_stronger_one_is_suspect_elsew
     assert ignored(Marks()) == [True, False]  # the third is background
     assert ignored(marks) == [False, True]
     assert ignored(replace(marks, exhaustive=False)) == [False, False]
+
+
+def test_the_wavelet_recipe_counts_only_faces_that_its_tree_answers_for():
+    frontal = np.array([(30, 30), (50, 30), (40, 42), (32, 52), (48, 52)], float)
+    in_profile = frontal + np.outer([0, 0, 1, 0, 0], (9, 0))
+    tilted = frontal @ cv2.getRotationMatrix2D((0, 0), 30, 1)[:, :2]
+    faces = [LabelledFace((20, 15, 60, 65), points5=each) for each in (frontal, in_profile, tilted, frontal / 3, None)]
+    (image,) = wavelet.frontal([Photo(LabelledImage(Path("a.jpg"), faces), "wider", rank=0)])
+    assert image.ignored.tolist() == [False, True, True, True, True]
